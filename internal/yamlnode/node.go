@@ -1,0 +1,178 @@
+// Package yamlnode walks a YAML or JSON file with anchors and merge keys resolved, so that every
+// error can name the file, line and column.
+package yamlnode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/tuna-autotuner/tuna/internal/input"
+)
+
+// MaxBytes is the largest shapes file or manifest.
+const MaxBytes = 1 << 20
+
+const maxExpanded = 1_000_000
+
+// Node is a place in a file. The zero Node is an absent value.
+type Node struct {
+	File string
+	y    *yaml.Node
+}
+
+// Field is one entry of a mapping.
+type Field struct {
+	Name       string
+	Key, Value Node
+}
+
+// Parse reads a file that holds one document.
+func Parse(file string, text []byte) (Node, error) {
+	var found *yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return Node{}, input.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		if root := (Node{file, document.Content[0]}); !root.Absent() && found != nil {
+			return Node{}, root.Errorf("a second document begins; the file must hold one")
+		} else if !root.Absent() {
+			found = root.y
+		}
+	}
+	if found == nil {
+		return Node{}, input.Errorf("%s:1: the file is empty", file)
+	}
+	if budget := maxExpanded; !fits(found, &budget, 0) {
+		return Node{}, input.Errorf("%s:1: the file nests too deeply, or its anchors expand to more than %d values", file, maxExpanded)
+	}
+	return Node{file, found}, nil
+}
+
+func fits(y *yaml.Node, budget *int, depth int) bool {
+	if *budget--; *budget < 0 || depth > 64 {
+		return false
+	}
+	if y.Alias != nil {
+		return fits(y.Alias, budget, depth+1)
+	}
+	return !slices.ContainsFunc(y.Content, func(c *yaml.Node) bool { return !fits(c, budget, depth+1) })
+}
+
+func (n Node) child(y *yaml.Node) Node {
+	if y.Alias != nil {
+		y = y.Alias
+	}
+	return Node{n.File, y}
+}
+
+// Absent reports whether the value is missing or null.
+func (n Node) Absent() bool { return n.y == nil || n.y.Tag == "!!null" }
+
+// IsList reports whether the value is a sequence.
+func (n Node) IsList() bool { return n.y != nil && n.y.Kind == yaml.SequenceNode }
+
+// IsMap reports whether the value is a mapping.
+func (n Node) IsMap() bool { return n.y != nil && n.y.Kind == yaml.MappingNode }
+
+// Where returns file:line:column for the character `offset` places into the value.
+func (n Node) Where(offset int) string {
+	if n.y == nil {
+		return n.File
+	}
+	if offset > 0 && n.y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		return fmt.Sprintf("%s:%d:%d: at character %d", n.File, n.y.Line, n.y.Column, offset+1)
+	} else if offset > 0 && n.y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
+		offset++
+	}
+	return fmt.Sprintf("%s:%d:%d", n.File, n.y.Line, n.y.Column+offset)
+}
+
+// Errorf returns the user's mistake at this place.
+func (n Node) Errorf(format string, args ...any) error {
+	return input.Errorf("%s: %w", n.Where(0), fmt.Errorf(format, args...))
+}
+
+// Text returns a single value as written.
+func (n Node) Text() (string, error) {
+	if n.Absent() {
+		return "", n.Errorf("a value is missing")
+	} else if n.y.Kind != yaml.ScalarNode {
+		return "", n.Errorf("expected a single value, not a list or mapping")
+	}
+	return strings.TrimSpace(n.y.Value), nil
+}
+
+// Items returns a list's elements. Anything else that is present is a list of one.
+func (n Node) Items() []Node {
+	if n.Absent() {
+		return nil
+	} else if !n.IsList() {
+		return []Node{n}
+	}
+	items := make([]Node, len(n.y.Content))
+	for i, y := range n.y.Content {
+		items[i] = n.child(y)
+	}
+	return items
+}
+
+// Fields returns a mapping's entries in order, with merged ones last.
+func (n Node) Fields() ([]Field, error) {
+	if n.Absent() {
+		return nil, nil
+	} else if !n.IsMap() {
+		return nil, n.Errorf("expected a mapping, written key: value")
+	}
+	var fields, merged []Field
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(n.y.Content, 2) {
+		key, value := n.child(pair[0]), n.child(pair[1])
+		if key.y.Tag == "!!merge" {
+			for _, source := range value.Items() {
+				more, err := source.Fields()
+				if err != nil {
+					return nil, err
+				}
+				merged = append(merged, more...)
+			}
+			continue
+		}
+		name := strings.TrimSpace(key.y.Value)
+		if seen[name] {
+			return nil, key.Errorf("%q is given twice", name)
+		}
+		seen[name] = true
+		fields = append(fields, Field{name, key, value})
+	}
+	for _, f := range merged {
+		if !seen[f.Name] {
+			seen[f.Name] = true
+			fields = append(fields, f)
+		}
+	}
+	return fields, nil
+}
+
+// Record returns a mapping's values by key. With keys given, any other is an error, except those
+// that start with "x-", which are a place for anchors.
+func (n Node) Record(keys ...string) (map[string]Node, error) {
+	fields, err := n.Fields()
+	record := map[string]Node{}
+	for _, f := range fields {
+		if len(keys) > 0 && !slices.Contains(keys, f.Name) && !strings.HasPrefix(f.Name, "x-") {
+			return record, f.Key.Errorf("unknown key %q; %s", f.Name, input.Hint(f.Name, keys))
+		}
+		record[f.Name] = f.Value
+	}
+	return record, err
+}
