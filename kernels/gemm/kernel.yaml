@@ -1,0 +1,278 @@
+# Y[m,n] = X[m,k] * W[n,k]^T with quantised weights. docs/formats.md describes the inputs.
+version: 1
+name: gemm
+source: gemm.cu
+options: [-std=c++17, --minimal]
+layout: 1
+
+dimensions:
+  m: {max: 1048576}
+  n: {max: 4194304}
+  k: {max: 1048576, multiple_of: 32}
+
+attributes:
+  format: {values: [fp4, nf4, table4, mxfp4, nvfp4, int4, int8, q4_0, q8_0], default: fp4, shown: true}
+  group: {values: [0, 16, 32, 64, 128], default: 0, normalize: 0 if group == own_group else group}
+  zeros: {values: [false, true], default: false}
+  act_order: {values: [false, true], default: false}
+  act: {values: [fp16, bf16, q8_1], default: fp16}
+  table: {length: 16}
+
+requires:
+  group is 32, 64 or 128, for fp4, nf4, table4 and int4; other formats have their own: >
+    group == 0 or group >= 32 and format in ["fp4", "nf4", "table4", "int4"]
+  zeros is for int4 only: not zeros or format == "int4"
+  act_order is for int4 with a group: not act_order or format == "int4" and group > 0
+  table4, and no other format, takes a table of 16 numbers: (format == "table4") == (len(table) == 16)
+  act q8_1 is for q4_0 and q8_0: not q8_1 or ggml
+  n * k is at most 2^34: n * k <= 2**34
+  m * n and m * k are at most 2^34: m * max(n, k) <= 2**34
+  tensor cores need sm_70 or later: arch >= 70
+  bf16 needs sm_80 or later: act != "bf16" or arch >= 80
+  q8_1 needs integer tensor cores, sm_75 or later: not q8_1 or arch >= 75
+
+parameters:
+  variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and m > 32 else "mma"'}
+  tile_m:
+    values: [8, 16, 32, 64, 96, 128, 192, 256]
+    macro: TILE_M
+    default: 8 if m <= 8 else 16 if m <= 16 or arch < 75 else 32 if m <= 32 or q8_1 else 128 if wgmma and m > 64 else 64
+  tile_n: {values: [16, 32, 64, 80, 128, 160, 192, 224, 256, 320, 384, 448, 512], macro: TILE_N, default: 64 if tile_m <= 16 else 128}
+  warps_n: {values: [1, 2, 4, 8, 12, 16], macro: WARPS_N, default: 8 if wgmma else 2 if tile_m <= 16 else 4}
+  warps_k: {values: [1, 2, 4, 8, 16], macro: WARPS_K, default: 1 if tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 else 4}
+  # k that one warp multiplies in a stage.
+  tile_k: {values: [64, 128, 256], macro: TILE_K, default: 64}
+  stages: {values: [2, 3, 4, 6, 8], macro: STAGES, default: 2 if arch < 80 or bits == 8 and max_shared < 150000 else 4 if max_shared > 150000 else 3}
+  # How many 16-k slices go into one batch of wgmma instructions.
+  depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma, default: 1}
+  # The rest only change the launch, so configs that differ in them share a cubin.
+  split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= sms and k >= 1024 else 1}
+  # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.
+  # persistent: a block for each SM. tail: persistent, and only the last wave's tiles are split.
+  schedule: {values: [grid, cluster, persistent, tail], macro: false, default: '"grid"'}
+
+let:
+  ggml: format in ["q4_0", "q8_0"]
+  lookup: format in ["nf4", "table4"]
+  q8_1: act == "q8_1"
+  bits: 8 if format in ["int8", "q8_0"] else 4
+  own_group: 16 if format == "nvfp4" else 32 if ggml or format == "mxfp4" else 0
+  stored_group: own_group or group
+  stored_groups: ceil_div(k, stored_group) if stored_group else 1
+  # Per-row zero points travel as group data, repeated every 256 k.
+  packed_group: stored_group or (256 if zeros else 0)
+  chunk_k: max(packed_group, 64)
+  meta_words: >
+    0 if packed_group == 0 else
+    chunk_k // packed_group // 2 if format in ["mxfp4", "nvfp4"] else
+    chunk_k // packed_group * (2 if zeros else 1)
+  panels: ceil_div(n, 64)
+  padded_k: ceil_div(k, 256) * 256
+  act_type: '"f32" if q8_1 else "bf16" if act == "bf16" else "f16"'
+  stored_bytes: n * k * bits // 8 + n * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2.5 if zeros else 2)
+
+  # What moe changes.
+  experts: 1
+  stack: "[]"
+  x_rows: m
+  tile_rows: m
+  ready_rows: m
+
+  operand: '"x_ready" if q8_1 or act_order else "x"'
+
+  has_wgmma: arch == 90 and not q8_1
+  wgmma: variant == "wgmma"
+  warps: warps_n * warps_k
+  row_tiles: tile_n // 16 // warps_n
+  stage_k: tile_k * warps_k if wgmma else tile_k
+  stage_bytes: stage_k * tile_m * 2 + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
+  pipeline_bytes: (32768 if lookup else 0) + stages * stage_bytes * (1 if wgmma else warps_k)
+  sum_bytes: warps_k * tile_m * tile_n * 4 if warps_k > 1 or schedule == "cluster" else 0
+  shared_bytes: (1024 if wgmma else 0) + max(pipeline_bytes, sum_bytes)
+  sum_registers: row_tiles * tile_m // 2 * (4 if arch < 75 else 1)
+  x_copies: ceil_div(tile_m * tile_k, 256 * warps_n)
+  held_registers: 0 if arch >= 80 else 4 * x_copies + row_tiles * bits * tile_k // 64
+  registers: >
+    sum_registers + row_tiles * (bits + meta_words + 2) + 20 +
+    (8 * row_tiles * depth if wgmma else 6 * row_tiles + 2 * x_copies + held_registers)
+  math_registers: (232 if warps == 8 else 160) if wgmma and warps in [8, 12] and registers > 512 // (warps // 4 + 1) - 16 else 0
+  register_limit: math_registers or min(255, 512 // (ceil_div(warps, 4) + wgmma) // 8 * 8)
+  tiles: ceil_div(tile_rows, tile_m) * ceil_div(n, tile_n)
+  whole: tiles // sms * sms if schedule == "tail" else 0
+  items: whole + (tiles - whole) * split
+  parted: tiles - whole if split > 1 and schedule != "cluster" else 0
+
+constraints:
+  wgmma needs sm_90 and 16-bit activations: not wgmma or has_wgmma
+  warps share the rows evenly: tile_n % (16 * warps_n) == 0 and row_tiles <= 8
+  at most 16 math warps: warps <= 16
+  wgmma runs on warpgroups: not wgmma or warps_n % 4 == 0 and stage_k <= 256
+  wgmma alternates two sets of registers: not wgmma or depth < 4 or tile_k > 64
+  two stages without cp.async: arch >= 80 or stages == 2
+  registers: registers <= register_limit
+  shared memory: shared_bytes <= max_shared
+  clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and split > 1
+  persistent blocks need wgmma and one team: schedule in ["grid", "cluster"] or wgmma and warps_k == 1
+  the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
+  the grid fits: tiles * split < 2**31
+
+prune:
+  the token tile suits the batch: min(m, 128) <= tile_m * (1 if m <= 16 else 2 if arch >= 75 else 8) and tile_m < max(2 * m, 9)
+  tiles suit the batch: m <= 32 or tile_n >= 64 and warps_k <= 2 and warps_n > 1
+  odd token tiles are for wgmma: wgmma or tile_m in [8, 16, 32, 64, 128]
+  at least four warps: warps >= 4
+  a stage is not unrolled too far: row_tiles * tile_k <= 512 and (wgmma or x_copies <= 8 and sum_registers * tile_k <= 16384)
+  the card is not left idle: 2 * tiles * split >= sms or n * k < 2**23
+  split only to fill the card: split == 1 or schedule == "tail" or tiles * (split - 1) <= 4 * sms
+  persistent blocks have more than one piece: schedule != "persistent" or items > sms
+  the tail is one wave: schedule != "tail" or split > 1 and whole > 0 and 0 < items - whole <= sms
+
+defines:
+  ARCH: arch
+  FORMAT: '"FORMAT_" + format'
+  BITS: bits
+  STORED_GROUP: stored_group
+  GROUP: packed_group
+  META_WORDS: meta_words
+  ZEROS: zeros
+  BF16: act == "bf16"
+  Q8_1: q8_1
+  MOE: 0
+  ODD_N: n % 2
+  USE_WGMMA: wgmma
+  PIPELINE_BYTES: pipeline_bytes
+  MATH_REGISTERS: math_registers
+
+buffers:
+  x: {type: act_type, shape: "[x_rows, k]", fill: normal}
+  y: {role: output, type: act_type, shape: [m, n], expect: y_exact}
+
+  weight:
+    role: stored
+    type: '"i32" if format == "int4" else "i8" if format == "int8" else "u8"'
+    shape: 'stack + ([k // 8, n] if format == "int4" else [n, k // 32 * (2 + 4 * bits) if ggml else k * bits // 8])'
+    fill: bits
+  scales:
+    role: stored
+    when: not ggml
+    type: '"f16" if format == "int4" else "u8" if own_group else "f32"'
+    shape: 'stack + ([stored_groups, n] if format == "int4" else [n, stored_groups])'
+    range: '[118, 123] if format == "mxfp4" else [48, 126] if format == "nvfp4" else [0.005, 0.02]'
+  zero_points: {role: stored, when: zeros, type: i32, shape: "stack + [stored_groups, ceil_div(n, 8)]", fill: bits}
+  g_idx: {role: stored, when: act_order, type: i32, shape: "stack + [k]", values: 0}
+  global_scale: {role: stored, when: format == "nvfp4", type: f32, shape: [experts], range: [0.00005, 0.0001]}
+  table_values:
+    role: stored
+    when: lookup
+    type: f32
+    shape: [16]
+    values: >
+      table if format == "table4" else
+      [-1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453, -0.28444138169288635,
+       -0.18477343022823334, -0.09105003625154495, 0.0, 0.07958029955625534, 0.16093020141124725,
+       0.24611230194568634, 0.33791524171829224, 0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0]
+
+  codes: {role: packed, type: u8, shape: [experts, panels, padded_k * 8 * bits]}
+  meta: {role: packed, when: meta_words > 0, type: u8, shape: [experts, panels, padded_k // chunk_k * 128 * meta_words]}
+  row_scales: {role: packed, type: f32, shape: [experts, panels * 64]}
+  levels: {role: packed, when: lookup, type: u16, shape: [16]}
+  order: {role: packed, when: act_order, type: i32, shape: [experts, k]}
+
+  x_ready: {role: workspace, when: q8_1 or act_order, type: u8, shape: 'ready_rows * (ceil_div(k, 64) * 128 if q8_1 else k * 2)'}
+  partials: {role: workspace, when: parted > 0, type: f32, shape: [parted, split, tile_m, tile_n]}
+  arrivals: {role: counters, when: parted > 0, type: u32, shape: [parted]}
+
+  x_exact: {role: reference, type: f32, shape: [x_rows, k]}
+  y_exact: {role: reference, type: f32, shape: [m, n]}
+
+setup:
+  block_scales:
+    when: ggml
+    source: reference.cu
+    entry: draw_block_scales
+    grid: ceil_div(experts * n * k // 32, 256)
+    block: 256
+    args: [weight, {i64: experts * n * k // 32}]
+  group_order:
+    when: act_order
+    source: reference.cu
+    entry: draw_group_order
+    grid: ["ceil_div(k, 256)", experts]
+    block: 256
+    args: [g_idx, {i64: k}]
+
+prepare:
+  order:
+    when: act_order
+    source: pack.cu
+    entry: pack_order
+    grid: ["ceil_div(stored_groups, 32)", experts]
+    block: 32
+    args: [g_idx, order, {u32: k}]
+  scales:
+    source: pack.cu
+    entry: pack_scales
+    grid: [panels, experts]
+    block: 64
+    args: [weight, scales, zero_points, global_scale, table_values, meta, row_scales, levels, {u32: n}, {u32: k}]
+  codes:
+    source: pack.cu
+    entry: pack_codes
+    grid: [panels * padded_k // 64, experts]
+    block: 128
+    args: [weight, order, codes, {u32: n}, {u32: k}]
+
+reference:
+  activations:
+    source: reference.cu
+    entry: exact_activations
+    grid: ceil_div(x_rows * k, 256)
+    block: 256
+    args: [x, x_exact, {i64: x_rows * k}]
+  product:
+    source: reference.cu
+    entry: reference
+    grid: ceil_div(ceil_div(m, 8) * n, 8)
+    block: 256
+    args: [x_exact, weight, scales, zero_points, g_idx, global_scale, table_values, null, null, y_exact,
+           {i64: m}, {i64: n}, {i64: k}, {i32: 1}, {i32: 1}, {i32: 1}]
+
+launches:
+  quantize:
+    when: q8_1
+    source: activations.cu
+    entry: quantize_activations
+    grid: ceil_div(x_rows * ceil_div(k, 64), 16)
+    block: 256
+    args: [x, x_ready, {u32: k}, {u32: x_rows}]
+  permute:
+    when: act_order
+    source: activations.cu
+    entry: permute_activations
+    grid: [m, "ceil_div(k, 256)"]
+    block: 256
+    args: [x, order, null, x_ready, {u32: k}, {u32: 1}, {u32: 1}]
+  mma:
+    when: not wgmma
+    entry: gemm
+    grid: items
+    block: 32 * warps
+    cluster: split if schedule == "cluster" else 1
+    shared: shared_bytes
+    args: [{buffer: operand}, codes, meta, row_scales, levels, y, partials, arrivals,
+           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: whole}, {u32: schedule == "cluster"}]
+  wgmma:
+    when: wgmma
+    entry: gemm
+    target_suffix: a
+    grid: items if schedule in ["grid", "cluster"] else min(items, sms)
+    block: 32 * warps + (128 if math_registers else 32)
+    cluster: split if schedule == "cluster" else 1
+    shared: shared_bytes
+    args: [{tensor_map: {buffer: operand, type: u16, shape: [m, k], box: [tile_m, 64], swizzle: 128}},
+           codes, meta, row_scales, levels, y, partials, arrivals,
+           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: whole}, {u32: schedule == "cluster"}]
+
+tolerance: 8e-3 if act == "bf16" else 1e-3
+work: {flops: 2 * m * n * k, bytes: stored_bytes + m * (n + k) * (4 if q8_1 else 2)}
+cublas: {type: '"bf16" if act == "bf16" else "f16"', m: m, n: n, k: k, transpose_b: true}

@@ -1,0 +1,65 @@
+// The packed weight layout, version 1. It depends on the format and the activation type, never on
+// m or a config. k is in natural order.
+//
+//   codes       [expert][panel][step][tile][BITS / 4][lane][16 bytes]
+//   meta        [expert][panel][chunk][tile][row pair][META_WORDS]    group scales, then zero points
+//   row_scales  [expert][row]                                         fp32, applied to the sums
+//   levels      [16]                                                  a table format's values
+//
+// A panel is 64 rows, a tile 16 rows, a step 64 k, and a chunk one scale group or one step,
+// whichever is longer. n is padded to a panel and k to K_ALIGN, so weight loads need no bounds checks.
+//
+// A lane's words are its tensor-core A fragments for the step. Fragment rows g and g + 8 hold the
+// tile's rows 2g and 2g + 1: a lane's two outputs for a token are then neighbours in Y.
+//
+// Group scales are stored relative to a power of two in row_scales, so that they keep their
+// precision in 16 bits whatever their size.
+#pragma once
+#include "ptx.cuh"
+
+#define FORMAT_fp4 1
+#define FORMAT_mxfp4 2
+#define FORMAT_nvfp4 3
+#define FORMAT_nf4 4
+#define FORMAT_table4 5
+#define FORMAT_int4 6
+#define FORMAT_q4_0 7
+#define FORMAT_int8 8
+#define FORMAT_q8_0 9
+
+#define E2M1 (FORMAT <= FORMAT_nvfp4)
+#define TABLE (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4)
+#define BYTE_SCALES (FORMAT == FORMAT_mxfp4 || FORMAT == FORMAT_nvfp4)
+
+constexpr u32 K_ALIGN = 256;
+constexpr u32 CHUNK_K = GROUP > 64 ? GROUP : 64;
+constexpr u32 CHUNK_GROUPS = GROUP ? CHUNK_K / GROUP : 0;
+
+// Sizes in 16-byte vectors.
+constexpr u32 TILE_CODES = 8 * BITS, PANEL_CODES = 4 * TILE_CODES;
+constexpr u32 TILE_META = 2 * META_WORDS, PANEL_META = 4 * TILE_META;
+
+struct Layout {
+  u32 panels, steps, chunks;
+
+  INLINE Layout(u32 n, u32 k)
+      : panels(ceil_div(n, 64)),
+        steps(ceil_div(k, K_ALIGN) * (K_ALIGN / 64)),
+        chunks(ceil_div(k, K_ALIGN) * (K_ALIGN / CHUNK_K)) {}
+
+  // Where a tile's first step and first chunk lie, in vectors from the start of its expert.
+  INLINE u32 codes(u32 tile) const { return tile / 4 * steps * PANEL_CODES + tile % 4 * TILE_CODES; }
+  INLINE u32 meta(u32 tile) const { return tile / 4 * chunks * PANEL_META + tile % 4 * TILE_META; }
+};
+
+// One token's share of a step in the q8_1 workspace. It is as long as 64 halves, so the main loop
+// moves either kind of activation with the same copies.
+struct QuantizedStep {
+  signed char q[64];
+  float2 scale[2];  // per block of 32: d, and -d * INT_BIAS
+  u8 unused[48];
+};
+
+// An integer sum that starts from these bits reads as the float INT_BIAS + sum, with no conversion.
+constexpr float INT_BIAS = 12582912.0f;
+constexpr u32 INT_BIAS_BITS = 0x4B400000;

@@ -1,0 +1,166 @@
+// The mma.sync main loop. Each team runs its own ring of STAGES stages and meets only at its own
+// barrier, once a stage.
+#pragma once
+#include "decode.cuh"
+#include "finish.cuh"
+#include "mma.cuh"
+
+constexpr u32 TEAM_THREADS = 32 * WARPS_N, STAGE_CHUNKS = at_least_one(TILE_K / CHUNK_K);
+
+// A stage, in vectors: the team's X, then each warp's codes and scales.
+constexpr u32 STAGE_X = STEPS * TILE_M * 8;
+constexpr u32 WARP_CODES = STEPS * ROW_TILES * TILE_CODES, WARP_META = STAGE_CHUNKS * ROW_TILES * TILE_META;
+constexpr u32 STAGE = STAGE_X + WARPS_N * (WARP_CODES + WARP_META);
+static_assert(TABLE_BYTES + WARPS_K * STAGES * STAGE * 16 == PIPELINE_BYTES, "kernel.yaml disagrees");
+
+// The copies that one thread makes for each stage.
+struct Loader {
+  static constexpr u32 X_COPIES = ceil_div(STAGE_X, TEAM_THREADS), META_COPIES = ceil_div(WARP_META, 32);
+  static constexpr u32 CODE_COPIES = WARP_CODES / 32, COPIES = CODE_COPIES + META_COPIES + X_COPIES;
+  static constexpr u32 TOKENS_APART = TEAM_THREADS / (8 * STEPS);
+
+  const uint4 *codes[ROW_TILES], *meta[at_least_one(META_COPIES)], *x[X_COPIES];
+  bool real_token[X_COPIES];
+  u32 lane, own, column, vector, x_vectors;
+
+  INLINE Loader(const Call& c, const Work& w, const uint4* activations, u32 pairs_per_row, u32 warp_n) {
+    Layout layout(c.n, c.k);
+    lane = threadIdx.x % 32;
+    own = STAGE_X + warp_n * (WARP_CODES + WARP_META) + lane;
+    column = (warp_n * 32 + lane) / (8 * STEPS);
+    vector = lane % (8 * STEPS);
+    x_vectors = Q8_1 ? ceil_div(c.k, 64) * 8 : c.k / 8;
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) codes[r] = c.codes + (layout.codes(w.row_tile(layout, warp_n, r)) + lane);
+    UNROLL for (int i = 0; i < int(META_COPIES); i++) {
+      u32 piece = i * 32 + lane, tile = piece / at_least_one(TILE_META);
+      meta[i] = c.meta + (layout.meta(w.row_tile(layout, warp_n, tile % ROW_TILES)) + tile / ROW_TILES * PANEL_META +
+                          piece % at_least_one(TILE_META));
+    }
+    UNROLL for (u32 i = 0; i < X_COPIES; i++) {
+      int token = w.token(c, min(column + i * TOKENS_APART, TILE_M - 1));
+      real_token[i] = token >= 0;
+      x[i] = activations + u64(u32(max(token, 0)) / pairs_per_row) * x_vectors + vector;
+    }
+  }
+
+  // Calls copy(number, place in the stage, source, valid) for the stage that holds k unit `unit`.
+  template <class Copy>
+  INLINE void each(u32 unit, Copy copy) const {
+    UNROLL for (u32 i = 0; i < CODE_COPIES; i++) {
+      u32 half = i % (BITS / 4), r = i / (BITS / 4) % ROW_TILES, step = i / (BITS / 4 * ROW_TILES);
+      copy(i, own + i * 32, codes[r] + unit * (STEPS * PANEL_CODES) + (step * PANEL_CODES + half * 32), true);
+    }
+    UNROLL for (int i = 0; i < int(META_COPIES); i++)
+      if (i * 32 + lane < WARP_META)
+        copy(CODE_COPIES + i, own + WARP_CODES + i * 32, meta[i] + unit * TILE_K / CHUNK_K * PANEL_META, true);
+    bool within_k = unit * (8 * STEPS) + vector < x_vectors;
+    UNROLL for (u32 i = 0; i < X_COPIES; i++) {
+      u32 token = column + i * TOKENS_APART;
+      if (STAGE_X % TEAM_THREADS == 0 || token < TILE_M)
+        copy(CODE_COPIES + META_COPIES + i, vector / 8 * TILE_M * 8 + swizzled(token, vector % 8),
+             x[i] + unit * (8 * STEPS), real_token[i] && within_k);
+    }
+  }
+
+#if ARCH >= 80
+  INLINE void start(uint4* stage, u32 unit, bool wanted) {
+    u32 base = shared_address(stage);
+    if (wanted) each(unit, [&](u32, u32 to, const uint4* from, bool valid) { copy_async(base + to * 16, from, valid); });
+    commit_copies();
+  }
+  INLINE void land(uint4*, bool) {}
+  INLINE void await_oldest() { await_copies<STAGES - 2>(); }
+#else
+  // Without cp.async, the next stage waits in registers while this one is multiplied.
+  uint4 held[COPIES];
+  INLINE void start(uint4*, u32 unit, bool wanted) {
+    if (wanted) each(unit, [&](u32 i, u32, const uint4* from, bool valid) { held[i] = valid ? __ldg(from) : uint4{}; });
+  }
+  INLINE void land(uint4* stage, bool wanted) {
+    if (wanted) each(0, [&](u32 i, u32 to, const uint4*, bool) { stage[to] = held[i]; });
+  }
+  INLINE void await_oldest() {}
+#endif
+};
+
+using Accumulators = Accumulator[ROW_TILES][TOKEN_TILES];
+
+#if Q8_1
+INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* x, u32 slot, u32) {
+  UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) {
+    u32 b[4];
+    load_tokens(b, x + t * 64, 0, slot);
+    float4 scales[2];
+    UNROLL for (u32 i = 0; i < 2; i++) scales[i] = *(const float4*)(x + t * 64 + swizzled(slot % 4 * 2 + i, 4));
+    UNROLL for (u32 block = 0; block < 2; block++)
+      UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
+        u32 a[4], dot[4] = {INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS};
+        expand(a, packed[r], block);
+        mma_bytes(dot, a, b[2 * block], b[2 * block + 1]);
+        UNROLL for (u32 i = 0; i < 4; i++) {
+          float4 s = scales[i % 2];
+          float scaled = fmaf(__uint_as_float(dot[i]), block ? s.z : s.x, block ? s.w : s.y);
+          acc[r][t].v[i] = fmaf(scaled, from_fp16(packed[r].meta[block] >> i / 2 * 16), acc[r][t].v[i]);
+        }
+      }
+  }
+}
+#else
+INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* x, u32 slot, u32 table) {
+  UNROLL for (u32 half = 0; half < 2; half++) {
+    u32 a[2][ROW_TILES][4];
+    UNROLL for (u32 j = 0; j < 2; j++)
+      UNROLL for (u32 r = 0; r < ROW_TILES; r++) decode(a[j][r], packed[r], 2 * half + j, table);
+    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) {
+      u32 b[4];
+      load_tokens(b, x + t * 64, half, slot);
+      UNROLL for (u32 j = 0; j < 2; j++)
+        UNROLL for (u32 r = 0; r < ROW_TILES; r++) mma(acc[r][t], a[j][r], b[2 * j], b[2 * j + 1]);
+    }
+  }
+}
+#endif
+
+INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pairs_per_row) {
+  extern __shared__ __align__(128) uint4 memory[];
+  u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0), team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
+  u32 slot = fragment_slot(threadIdx.x % 32);
+  uint4* ring = memory + TABLE_BYTES / 16 + team * STAGES * STAGE;
+
+  Loader loader(c, w, x, pairs_per_row, warp_n);
+  u32 ahead = w.begin + team;
+  _Pragma("unroll 1") for (u32 s = 0; s < STAGES - 1; s++, ahead += WARPS_K) {
+    loader.start(ring + s * STAGE, ahead, ahead < w.end);
+    loader.land(ring + s * STAGE, ahead < w.end);
+  }
+  float2 row_scales[ROW_TILES];
+  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+    row_scales[r] = load_early(c.row_scales + w.row_tile(Layout(c.n, c.k), warp_n, r) * 8 + threadIdx.x % 32 / 4);
+  u32 table = fill_table<MATH_THREADS>(memory, c.levels);
+
+  Accumulators acc;
+  u32 current = 0, vacant = (STAGES - 1) * STAGE;
+  _Pragma("unroll 1") for (; ahead < w.end + (STAGES - 1) * WARPS_K; ahead += WARPS_K) {
+    loader.await_oldest();
+    barrier<TEAM_THREADS>(1 + team);
+    loader.start(ring + vacant, ahead, ahead < w.end);
+
+    const uint4 *stage = ring + current, *own = stage + STAGE_X + warp_n * (WARP_CODES + WARP_META);
+    UNROLL for (u32 step = 0; step < STEPS; step++) {
+      Packed packed[ROW_TILES];
+      UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+        packed[r].load(own + (step * ROW_TILES + r) * TILE_CODES,
+                       own + WARP_CODES + (step * 64 / CHUNK_K * ROW_TILES + r) * TILE_META, slot);
+      multiply_step(acc, packed, stage + step * TILE_M * 8, slot, table);
+    }
+
+    loader.land(ring + vacant, ahead < w.end);
+    vacant = current;
+    current = current + STAGE == STAGES * STAGE ? 0 : current + STAGE;
+  }
+
+  Sums sums;
+  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) acc[r][t].gather(sums[r][t]);
+  finish(c, w, sums, row_scales, (float4*)memory, warp);
+}

@@ -1,0 +1,135 @@
+// Scalar types and PTX wrappers. NVRTC has no headers, so 16-bit floats live in pairs in a u32.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+#define INLINE __device__ __forceinline__
+#define KERNEL extern "C" __global__ void
+#define UNROLL _Pragma("unroll")
+
+#if BF16
+#define HALF "bf16"
+#else
+#define HALF "f16"
+#endif
+
+__host__ __device__ constexpr u32 ceil_div(u32 a, u32 b) { return (a + b - 1) / b; }
+__host__ __device__ constexpr u32 at_least_one(u32 a) { return a ? a : 1; }
+
+INLINE u64 thread_in_grid() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+INLINE float from_fp16(u16 h) {
+  float f;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(f) : "h"(h));
+  return f;
+}
+
+INLINE u16 to_fp16(float f) {
+  u16 h;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(f));
+  return h;
+}
+
+// "Half" is the activations' 16-bit type: fp16 or bf16.
+INLINE u16 to_half(float f) {
+  u16 h;
+  asm("cvt.rn." HALF ".f32 %0, %1;" : "=h"(h) : "f"(f));
+  return h;
+}
+
+INLINE u32 to_half2(float low, float high) {
+#if ARCH >= 80
+  u32 pair;
+  asm("cvt.rn." HALF "x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+  return pair;
+#else
+  return to_half(low) | u32(to_half(high)) << 16;
+#endif
+}
+
+INLINE u32 fma2(u32 a, u32 b, u32 c) {
+  u32 d;
+  asm("fma.rn." HALF "x2 %0, %1, %2, %3;" : "=r"(d) : "r"(a), "r"(b), "r"(c));
+  return d;
+}
+
+// Before sm_90, fma is the only bf16 arithmetic.
+INLINE u32 mul2(u32 a, u32 b) { return fma2(a, b, 0x80008000); }
+INLINE u32 add2(u32 a, u32 b) { return fma2(a, BF16 ? 0x3F803F80 : 0x3C003C00, b); }
+
+// Copies one half of a pair into both. ptxas folds this form into the consuming instruction.
+INLINE u32 splat(u32 pair, bool high) {
+  u16 lo, hi;
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(lo), "=h"(hi) : "r"(pair));
+  asm("mov.b32 %0, {%1, %1};" : "=r"(pair) : "h"(high ? hi : lo));
+  return pair;
+}
+
+// A three-input logic function, given by its value on 0xF0, 0xCC and 0xAA.
+template <u32 TABLE>
+INLINE u32 logic(u32 a, u32 b, u32 c) {
+  u32 d;
+  asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(d) : "r"(a), "r"(b), "r"(c), "n"(TABLE & 0xFF));
+  return d;
+}
+
+INLINE u32 and_or(u32 a, u32 mask, u32 set) { return logic<(0xF0 & 0xCC) | 0xAA>(a, mask, set); }
+INLINE u32 blend(u32 mask, u32 a, u32 b) { return logic<(0xF0 & 0xCC) | (0x0F & 0xAA)>(mask, a, b); }
+
+INLINE u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); }
+
+// Volatile, so that the load is issued here and not where its result is first needed.
+INLINE float2 load_early(const float2* p) {
+  float2 v;
+  asm volatile("ld.global.nc.v2.f32 {%0, %1}, [%2];" : "=f"(v.x), "=f"(v.y) : "l"(p));
+  return v;
+}
+
+template <u32 THREADS>
+INLINE void barrier(u32 id) {
+  if constexpr (THREADS == 32) __syncwarp();
+  else asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
+}
+
+// A barrier that also tells every thread whether any of them passed true.
+template <u32 THREADS>
+INLINE bool barrier_any(u32 id, bool mine) {
+  u32 any;
+  asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %1, 0; bar.red.or.pred q, %2, %3, p; selp.u32 %0, 1, 0, q; }"
+               : "=r"(any) : "r"(u32(mine)), "r"(id), "n"(THREADS) : "memory");
+  return any;
+}
+
+#if ARCH >= 80
+// Starts a 16-byte copy to shared memory, of zeros if the source is not valid.
+INLINE void copy_async(u32 to, const uint4* from, bool valid) {
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }"
+               ::"r"(to), "l"(from), "r"(u32(valid)) : "memory");
+}
+
+INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int PENDING>
+INLINE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
+#endif
+
+#if ARCH >= 90
+INLINE void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+// Only keeps a block alive while its peers read it; orders no writes.
+INLINE void cluster_farewell() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+INLINE float4 load_from_peer(const float4* local, u32 rank) {
+  float4 v;
+  asm volatile("{ .reg .u32 a; mapa.shared::cluster.u32 a, %4, %5; ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [a]; }"
+               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "r"(shared_address(local)), "r"(rank));
+  return v;
+}
+#endif

@@ -1,0 +1,140 @@
+// The wgmma main loop, for sm_90a. One thread keeps a ring of stages full with bulk copies; the
+// other warps decode weights into registers and multiply. A block takes every gridDim-th piece of
+// work, and the next piece loads while the last is stored.
+#pragma once
+#include "decode.cuh"
+#include "finish.cuh"
+#include "hopper.cuh"
+
+constexpr u32 PANELS = TILE_N / 64, STAGE_STEPS = STEPS * WARPS_K, STAGE_K = 64 * STAGE_STEPS;
+constexpr u32 STAGE_CHUNKS = at_least_one(STAGE_K / CHUNK_K);
+
+// In vectors. X comes first in memory because its swizzle needs 1024-byte alignment.
+constexpr u32 STEP_X = TILE_M * 8, STAGE_X = STAGE_STEPS * STEP_X;
+constexpr u32 RUN_CODES = STAGE_STEPS * PANEL_CODES, RUN_META = STAGE_CHUNKS * PANEL_META;
+constexpr u32 STAGE_WEIGHTS = PANELS * (RUN_CODES + RUN_META);
+
+struct Shared {
+  Barrier full[64], empty[64];
+  uint4 memory[TABLE_BYTES / 16 + STAGES * (STAGE_X + STAGE_WEIGHTS)];
+
+  INLINE uint4* x(u32 stage) { return memory + TABLE_BYTES / 16 + stage * STAGE_X; }
+  INLINE uint4* codes(u32 stage, u32 panel) { return x(STAGES) + stage * STAGE_WEIGHTS + panel * RUN_CODES; }
+  INLINE uint4* meta(u32 stage, u32 panel) { return codes(stage, PANELS) + panel * RUN_META; }
+};
+static_assert(sizeof(Shared::memory) == PIPELINE_BYTES, "kernel.yaml disagrees");
+
+struct Ring {
+  u32 stage = 0, parity = 0;
+  INLINE void advance() {
+    if (++stage == STAGES) stage = 0, parity ^= 1;
+  }
+};
+
+INLINE void produce(const Call& c, const TensorMap& x, Shared& s) {
+  Layout layout(c.n, c.k);
+  // Weights that only one block reads should not push X out of L2.
+  u64 policy = cache_policy(c.m <= TILE_M);
+  Ring ring;
+  for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
+    Work w(c, item, ceil_div(c.k, STAGE_K));
+    _Pragma("unroll 1") for (u32 unit = w.begin; unit < w.end; unit++, ring.advance()) {
+      Barrier& full = s.full[ring.stage];
+      s.empty[ring.stage].wait(ring.parity ^ 1);
+      full.arrive_expecting((STAGE_X + STAGE_WEIGHTS) * 16);
+      UNROLL for (u32 p = 0; p < PANELS; p++) {
+        u32 tile = min(w.first_row_tile + 4 * p, 4 * layout.panels - 4) / 4 * 4;
+        copy_bulk(s.codes(ring.stage, p), c.codes + (layout.codes(tile) + unit * RUN_CODES), RUN_CODES * 16, full, policy);
+        if (META_WORDS)
+          copy_bulk(s.meta(ring.stage, p), c.meta + (layout.meta(tile) + unit * STAGE_K / CHUNK_K * PANEL_META),
+                    RUN_META * 16, full, policy);
+      }
+      UNROLL for (u32 step = 0; step < STAGE_STEPS; step++)
+        copy_box(s.x(ring.stage) + step * STEP_X, x, unit * STAGE_K + step * 64, w.token_tile * TILE_M, full);
+    }
+  }
+}
+
+INLINE void pin(Sums& sums) {
+  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
+      UNROLL for (u32 i = 0; i < 4; i++) pin(sums[r][t][i]);
+}
+
+// Multiplies DEPTH times 16 k, and returns with only those products still running. The caller
+// decodes the next ones meanwhile, into other registers.
+INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u64 tokens, u32 table) {
+  u32 a[DEPTH][ROW_TILES][4];
+  UNROLL for (u32 j = 0; j < DEPTH; j++)
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
+      decode(a[j][r], packed[r], first + j, table);
+      UNROLL for (u32 i = 0; i < 4; i++) pin(a[j][r][i]);
+    }
+  wgmma_fence();
+  UNROLL for (u32 j = 0; j < DEPTH; j++)
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) wgmma(sums[r], a[j][r], tokens + 2 * (first + j));
+  wgmma_commit();
+  wgmma_wait<1>();
+}
+
+INLINE void consume(const Call& c, Shared& s, u32 warp) {
+  u32 lane = threadIdx.x % 32, team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
+  u32 table = fill_table<MATH_THREADS>(s.memory, c.levels);
+  Ring ring;
+  for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
+    Work w(c, item, ceil_div(c.k, STAGE_K));
+    float2 row_scales[ROW_TILES];
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+      row_scales[r] = load_early(c.row_scales + w.row_tile(Layout(c.n, c.k), warp_n, r) * 8 + lane / 4);
+
+    Sums sums = {};
+    pin(sums);
+    u32 previous = 0;
+    _Pragma("unroll 1") for (u32 unit = w.begin; unit < w.end; unit++, ring.advance()) {
+      s.full[ring.stage].wait(ring.parity);
+      UNROLL for (u32 i = 0; i < STEPS; i++) {
+        u32 step = team * STEPS + i;
+        Packed packed[ROW_TILES];
+        UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
+          u32 panel = r * (WARPS_N / 4) + warp_n / 4;
+          packed[r].load(s.codes(ring.stage, panel) + step * PANEL_CODES + warp_n % 4 * TILE_CODES,
+                         s.meta(ring.stage, panel) + step * 64 / CHUNK_K * PANEL_META + warp_n % 4 * TILE_META, lane);
+        }
+        u64 tokens = token_descriptor(s.x(ring.stage) + step * STEP_X);
+        UNROLL for (u32 j = 0; j < 4; j += DEPTH) {
+          multiply(sums, packed, j, tokens, table);
+          // Only now have the products that read the previous stage all retired.
+          if (i + j == 0 && unit > w.begin && lane == 0) s.empty[previous].arrive();
+        }
+      }
+      previous = ring.stage;
+    }
+    wgmma_wait<0>();
+    pin(sums);
+    if (w.end > w.begin && lane == 0) s.empty[previous].arrive();
+    finish(c, w, sums, row_scales, (float4*)s.memory, warp);
+  }
+}
+
+// MATH_REGISTERS is set when the math warps need more than an equal share. The producer then comes
+// as a whole warpgroup, since only those can give registers away.
+extern "C" __global__ void __launch_bounds__(MATH_THREADS + (MATH_REGISTERS ? 128 : 32), 1)
+    gemm(const __grid_constant__ TensorMap x, CALL_PARAMETERS) {
+  extern __shared__ __align__(1024) uint4 memory[];
+  Shared& s = *(Shared*)memory;
+  Call c CALL;
+  u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+  if (warp == WARPS && elected()) {
+    prefetch(x);
+    UNROLL for (u32 i = 0; i < STAGES; i++) s.full[i].init(1), s.empty[i].init(WARPS);
+    publish_barriers();
+  }
+  __syncthreads();
+  if (warp >= WARPS) {
+    if constexpr (MATH_REGISTERS > 0) shrink_registers<WARPS == 8 ? 40 : 32>();
+    if (warp == WARPS && elected()) produce(c, x, s);
+  } else {
+    if constexpr (MATH_REGISTERS > 0) grow_registers<MATH_REGISTERS>();
+    consume(c, s, warp);
+  }
+}

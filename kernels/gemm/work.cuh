@@ -1,0 +1,79 @@
+// How the output is cut into work. A block computes TILE_M tokens by TILE_N rows, over all of k or
+// one part of it. Its warps form WARPS_K teams that take turns along k; each warp of a team owns
+// ROW_TILES tiles of 16 rows, so weights are private to a warp and only X is shared.
+#pragma once
+#include "layout.cuh"
+
+constexpr u32 WARPS = WARPS_N * WARPS_K, MATH_THREADS = 32 * WARPS;
+constexpr u32 ROW_TILES = TILE_N / 16 / WARPS_N, TOKEN_TILES = TILE_M / 8, STEPS = TILE_K / 64;
+
+#if Q8_1 || MOE
+using Output = float;
+#else
+using Output = u16;
+#endif
+
+struct Call {
+  const uint4 *codes, *meta;
+  const float2* row_scales;
+  const u16* levels;
+  Output* y;
+  float4* partials;
+  u32* arrivals;
+  u32 m, n, k;
+  u32 split;      // parts of k for each tile that is split
+  u32 whole;      // the first `whole` tiles are not
+  u32 clustered;  // the parts of a tile form a cluster
+};
+
+#define CALL_PARAMETERS                                                                       \
+  const uint4 *codes, const uint4 *meta, const float2 *row_scales, const u16 *levels, Output *y, \
+      float4 *partials, u32 *arrivals, u32 m, u32 n, u32 k, u32 split, u32 whole, u32 clustered
+#define CALL {codes, meta, row_scales, levels, y, partials, arrivals, m, n, k, split, whole, clustered}
+
+struct Work {
+  u32 token_tile, first_row_tile;
+  u32 part = 0, parts = 1;
+  u32 slot = 0;    // which of the split tiles this is
+  u32 begin, end;  // along k, in units
+  const int* pairs = nullptr;  // for moe: the (token, slot) pair in each column, or -1
+
+  INLINE static u32 count(const Call& c) {
+    return c.whole + (ceil_div(c.m, TILE_M) * ceil_div(c.n, TILE_N) - c.whole) * c.split;
+  }
+
+  INLINE Work(const Call& c, u32 item, u32 units) : begin(0), end(units) {
+    u32 tile = item;
+    if (c.split > 1 && item >= c.whole) {
+      parts = c.split;
+      slot = (item - c.whole) / parts;
+      part = item - c.whole - slot * parts;
+      tile = c.whole + slot;
+      begin = units * part / parts;
+      end = units * (part + 1) / parts;
+    }
+    token_tile = 0;
+    if (c.m > TILE_M) {
+      // Tiles run down a band of tokens before moving along n, so that blocks running together
+      // share both weights and X in L2.
+      constexpr u32 BAND = 1024 / TILE_M;
+      u32 band_tiles = BAND * ceil_div(c.n, TILE_N), band = tile / band_tiles, within = tile % band_tiles;
+      u32 height = min(BAND, ceil_div(c.m, TILE_M) - band * BAND);
+      token_tile = band * BAND + within % height;
+      tile = within / height;
+    }
+    first_row_tile = tile * (TILE_N / 16);
+  }
+
+  // The row of X and Y behind a column of the tile, or -1 for padding.
+  INLINE int token(const Call& c, u32 column) const {
+    if (MOE) return pairs[column];
+    u32 t = token_tile * TILE_M + column;
+    return t < c.m ? int(t) : -1;
+  }
+
+  // A warp's r-th tile. Past the last panel it repeats a valid one, whose sums are never stored.
+  INLINE u32 row_tile(const Layout& layout, u32 warp_n, u32 r) const {
+    return min(first_row_tile + r * WARPS_N + warp_n, layout.panels * 4 - 1);
+  }
+};

@@ -1,0 +1,110 @@
+# A mixture-of-experts layer: each token is multiplied by the top_k experts that `ids` names.
+version: 1
+extends: ../gemm/kernel.yaml
+name: moe
+source: moe.cu
+
+dimensions:
+  m: {max: 65536}
+  experts: {max: 1024}
+  top_k: {max: 32}
+
+attributes:
+  routing: {values: [uniform, skewed], default: uniform}
+  # sum: one X row a token, and Y is the gated sum. up: the same X, and Y keeps a row for each slot,
+  # not gated. down: one X row for each slot, and Y is the gated sum.
+  mode: {values: [sum, up, down], default: sum}
+
+requires:
+  top_k is at most experts: top_k <= experts
+
+parameters:
+  variant: {values: [mma], macro: false}
+  tile_m: {values: [8, 16, 32, 64], macro: TILE_M, default: 8 if load <= 4 else 16 if load <= 12 or arch < 75 else 32 if load <= 32 or q8_1 else 64}
+  schedule: {values: [grid, cluster], macro: false, default: '"grid"'}
+
+let:
+  experts: null
+  has_wgmma: false
+  stack: "[experts]"
+  pairs: m * top_k
+  load: ceil_div(pairs, experts)
+  x_rows: pairs if mode == "down" else m
+  y_rows: pairs if mode == "up" else m
+  pairs_per_row: 1 if mode == "down" else top_k
+  slots: 1 if mode == "up" else top_k
+  ready_rows: pairs if act_order else x_rows
+  # Every expert in use may leave one tile part empty.
+  token_tiles: (pairs + min(experts, pairs) * (tile_m - 1)) // tile_m
+  tile_rows: token_tiles * tile_m
+
+prune:
+  the token tile suits the batch: min(load, 32) <= 2 * tile_m and tile_m <= max(4 * load, 16)
+  tiles suit the batch: null
+
+defines:
+  MOE: 1
+
+buffers:
+  ids: {type: i32, shape: [m, top_k], values: 0}
+  gates: {when: mode != "up", type: f32, shape: [m, top_k], range: [0.1, 1.0]}
+  y: {role: output, type: act_type, shape: [y_rows, n], expect: y_exact}
+  y_exact: {role: reference, type: f32, shape: [y_rows, n]}
+  tile_experts: {role: workspace, type: i32, shape: [token_tiles]}
+  tile_pairs: {role: workspace, type: i32, shape: [token_tiles, tile_m]}
+  products: {role: workspace, type: f32, shape: [pairs, n]}
+  dice: {role: reference, type: f32, shape: [m, top_k], range: [0.0, 1.0]}
+  traffic: {role: reference, type: i64, shape: [1]}
+
+setup:
+  routing:
+    source: draw.cu
+    entry: draw_routing
+    grid: 1
+    block: 1024
+    args: [dice, ids, traffic, {i32: m}, {i32: top_k}, {i32: experts}, {i32: routing == "skewed"},
+           {i64: int(stored_bytes)}, {i64: (x_rows * k + y_rows * n) * (4 if q8_1 else 2)}]
+
+reference:
+  product:
+    source: ../gemm/reference.cu
+    entry: reference
+    grid: ceil_div(y_rows * n, 8)
+    block: 256
+    args: [x_exact, weight, scales, zero_points, g_idx, global_scale, table_values, ids, gates, y_exact,
+           {i64: y_rows}, {i64: n}, {i64: k}, {i32: slots}, {i32: pairs_per_row}, {i32: experts}]
+
+launches:
+  permute:
+    when: act_order
+    source: ../gemm/activations.cu
+    entry: permute_activations
+    grid: [pairs, "ceil_div(k, 256)"]
+    block: 256
+    args: [x, order, ids, x_ready, {u32: k}, {u32: pairs_per_row}, {u32: experts}]
+  mma: null
+  wgmma: null
+  sort:
+    source: route.cu
+    entry: sort_pairs
+    grid: 1 if m > 0 else 0
+    block: 256 if pairs <= 1024 else 1024
+    args: [ids, tile_experts, tile_pairs, {u32: pairs}, {u32: experts}, {u32: tile_m}, {u32: token_tiles}]
+  multiply:
+    entry: moe
+    grid: items
+    block: 32 * warps
+    cluster: split if schedule == "cluster" else 1
+    shared: shared_bytes
+    args: [{buffer: operand}, tile_experts, tile_pairs, {u32: 1 if act_order else pairs_per_row},
+           codes, meta, row_scales, levels, products, partials, arrivals,
+           {u32: tile_rows}, {u32: n}, {u32: k}, {u32: split}, {u32: 0}, {u32: schedule == "cluster"}]
+  combine:
+    source: route.cu
+    entry: combine
+    grid: [y_rows, "ceil_div(n, 256)"]
+    block: 256
+    args: [products, ids, gates, y, {u32: n}, {u32: slots}, {u32: experts}]
+
+work: {flops: 2 * pairs * n * k, bytes_in: traffic}
+cublas: null
