@@ -1,0 +1,52 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tuna-autotuner/tuna/internal/gpus"
+	"github.com/tuna-autotuner/tuna/internal/rules"
+)
+
+// common holds the flags that commands share. A command declares the ones it takes.
+type common struct {
+	db, gpu, shapes string
+	sets            []string
+	json            bool
+}
+
+func (c *common) dbFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.db, "db", "tuna.db", "the store of trials and winners")
+}
+
+func (c *common) gpuFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&c.gpu, "gpu", "", usage)
+	complete(cmd, "gpu", gpus.ShortNames())
+}
+
+func (c *common) shapesFlags(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&c.shapes, "shapes", "", usage)
+	cmd.Flags().StringArrayVar(&c.sets, "set", nil, "NAME=V[,V...]: override a key of the shapes file, or restrict a tunable parameter")
+}
+
+func (c *common) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.json, "json", false, "print one JSON object")
+}
+
+// complete gives the shell a flag's choices.
+func complete(cmd *cobra.Command, flag string, choices []string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// subject is how every row of --json output begins.
+type subject struct {
+	Name    string       `json:"name"`
+	Kernel  string       `json:"kernel"`
+	Count   int64        `json:"count"`
+	Problem rules.Values `json:"problem"`
+}
+
+// results is the --json output of tune, verify, bench and status.
+type results[Row any] struct {
+	GPU     string `json:"gpu"`
+	Results []Row  `json:"results"`
+}
