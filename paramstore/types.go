@@ -1,0 +1,81 @@
+// Package paramstore keeps trials and winners in a bbolt file. The file is open only during a call,
+// so it can be read while a tune is writing it, and every write is one transaction.
+package paramstore
+
+import (
+	"time"
+
+	"github.com/tuna-autotuner/tuna/internal/plan"
+	"github.com/tuna-autotuner/tuna/paramstore/parammap"
+)
+
+// Failure names the way in which a config failed: compile, runtime, timeout, correctness or
+// constraints. It is empty for a config that worked.
+type Failure = plan.Failure
+
+// Build is what a time depends on besides the card, the problem and the config.
+type Build struct {
+	Source string `json:"source"` // the kernel's hash
+	NVRTC  string `json:"nvrtc"`
+}
+
+// Trial is one config tried on one problem.
+type Trial struct {
+	Config   parammap.Values `json:"config"`
+	TimeUS   float64         `json:"time_us"`
+	Failure  Failure         `json:"failure,omitempty"`
+	Detail   string          `json:"detail,omitempty"`
+	RelError float64         `json:"rel_error,omitempty"`
+	Card     string          `json:"card,omitempty"` // its UUID
+	Busy     bool            `json:"busy,omitempty"` // another process was using the card
+	At       time.Time       `json:"at"`
+}
+
+// Winner is the verified config that won the final re-timing. A figure that is not known is 0.
+type Winner struct {
+	Config    parammap.Values `json:"config"`
+	Build     Build           `json:"build"`
+	TimeUS    float64         `json:"time_us"`
+	Noise     float64         `json:"noise,omitempty"` // relative
+	RelError  float64         `json:"rel_error,omitempty"`
+	DefaultUS float64         `json:"default_us,omitempty"`
+	CublasUS  float64         `json:"cublas_us,omitempty"`
+	Card      string          `json:"card,omitempty"`
+	Driver    string          `json:"driver,omitempty"`
+	Busy      bool            `json:"busy,omitempty"`
+	At        time.Time       `json:"at"`               // when it was re-timed
+	Trials    int             `json:"trials,omitempty"` // how many were stored when it was chosen
+}
+
+// Problem sums up one problem on one kind of card, so that listing a store never reads its trials.
+type Problem struct {
+	Key    parammap.Key    `json:"-"`
+	GPU    parammap.GPU    `json:"gpu"`
+	Values parammap.Values `json:"values"`
+	Name   string          `json:"name"`
+	Count  int64           `json:"count"`
+	Origin string          `json:"origin,omitempty"` // the kernel's built-in name or its manifest's path
+	Rules  *parammap.Rules `json:"-"`                // nil for a replay of an unknown kernel
+	Layout int64           `json:"layout,omitempty"`
+	Build  Build           `json:"build"` // of the latest tune
+	Flops  float64         `json:"flops,omitempty"`
+	Bytes  float64         `json:"bytes,omitempty"`
+
+	// The store keeps the rest, and ignores what an Update says of them.
+
+	Trials  int       `json:"trials"` // of Build, as are Failed and Best
+	Failed  int       `json:"failed"`
+	Best    *Trial    `json:"best,omitempty"`
+	Winner  *Winner   `json:"winner,omitempty"` // it may be from an earlier build
+	Updated time.Time `json:"updated"`          // when a tune last changed anything
+}
+
+// Stale reports whether the problem has a winner from another build than its latest.
+func (p Problem) Stale() bool { return p.Winner != nil && p.Winner.Build != p.Build }
+
+// Update is news of one problem.
+type Update struct {
+	Problem Problem
+	Trials  []Trial // of Problem.Build; a config that is already stored is replaced
+	Winner  *Winner // nil leaves the winner as it is
+}
