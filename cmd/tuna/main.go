@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/compile"
 	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/rig"
 )
 
 var commands []func(*app) *cobra.Command
@@ -36,7 +36,7 @@ func (a *app) printJSON(v any) error {
 func main() { os.Exit(start()) }
 
 func start() int {
-	compile.Serve()
+	rig.Serve()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	signals := make(chan os.Signal, 1)

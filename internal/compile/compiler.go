@@ -1,6 +1,9 @@
 package compile
 
 import (
+	"runtime"
+	"syscall"
+
 	"github.com/tuna-autotuner/tuna/internal/child"
 	"github.com/tuna-autotuner/tuna/internal/cuda"
 	"github.com/tuna-autotuner/tuna/internal/plan"
@@ -25,6 +28,10 @@ func Serve() {
 	child.Serve(role, func(r request) (reply response) {
 		var err error
 		if nvrtc == nil {
+			// Compilers fill every core, and must not delay the worker between two launches. On Linux
+			// a priority belongs to a thread.
+			runtime.LockOSThread()
+			_ = syscall.Setpriority(syscall.PRIO_PROCESS, 0, 10)
 			nvrtc, err = cuda.OpenNVRTC(r.Library)
 		}
 		if err == nil {

@@ -55,6 +55,9 @@ func NewStream() (s Stream, err error) {
 	return s, err
 }
 
+// Free releases a stream.
+func (s Stream) Free() { _ = drv.call("cuStreamDestroy_v2", uintptr(s)) }
+
 // Wait returns when the stream's work is done.
 func (s Stream) Wait() error { return drv.call("cuStreamSynchronize", uintptr(s)) }
 
