@@ -3,6 +3,9 @@
 // memory or a workspace. Sums keep the accumulator's layout throughout, a float4 a lane.
 #pragma once
 #include "work.cuh"
+#if ARCH >= 90
+#include "cluster.cuh"
+#endif
 
 using Sums = float[ROW_TILES][TOKEN_TILES][4];
 constexpr u32 FRAGMENTS = TILE_N / 16 * TOKEN_TILES;
@@ -20,8 +23,9 @@ INLINE void store_fragment(const Call& c, const Work& w, u32 fragment, float4 v)
     int token = w.token(c, fragment % TOKEN_TILES * 8 + lane % 4 * 2 + i);
     if (token < 0 || row >= c.n) continue;
     Output* y = c.y + u64(token) * c.n + row;
-    store_one(y, i ? v.y : v.x);
-    if (row + 1 < c.n) store_one(y + 1, i ? v.w : v.z);
+    if (!ODD_N) store_pair(y, i ? v.y : v.x, i ? v.w : v.z);
+    if (ODD_N) store_one(y, i ? v.y : v.x);
+    if (ODD_N && row + 1 < c.n) store_one(y + 1, i ? v.w : v.z);
   }
 }
 
@@ -44,12 +48,61 @@ INLINE void store_sums(const Call& c, const Work& w, const Sums& sums, u32 warp)
   }
 }
 
-INLINE void spill_sums(float4* to, const Sums& sums, u32 warp_n) {
+// Calls put(fragment, sums) for each of a warp's fragments.
+template <class Put>
+INLINE void each_fragment(const Sums& sums, u32 warp_n, Put put) {
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-      to[((r * WARPS_N + warp_n) * TOKEN_TILES + t) * 32] =
-          make_float4(sums[r][t][0], sums[r][t][1], sums[r][t][2], sums[r][t][3]);
+      put((r * WARPS_N + warp_n) * TOKEN_TILES + t, make_float4(sums[r][t][0], sums[r][t][1], sums[r][t][2], sums[r][t][3]));
 }
+
+// The same for a warp's share of the whole block's sums. Teams have left theirs in `scratch`.
+template <class Put>
+INLINE void each_total(const Sums& sums, const float4* scratch, u32 warp, Put put) {
+  if (WARPS_K == 1) return each_fragment(sums, warp, put);
+  _Pragma("unroll 2") for (u32 f = warp; f < FRAGMENTS; f += WARPS) {
+    float4 sum = scratch[f * 32];
+    UNROLL for (u32 team = 1; team < WARPS_K; team++) add(sum, scratch[(team * FRAGMENTS + f) * 32]);
+    put(f, sum);
+  }
+}
+
+#if ARCH >= 90
+// The blocks of a cluster take turns to own fragments. Each sends its sums to their owners, who add them.
+struct Exchange {
+  const Call& c;
+  const Work& w;
+  float4* inbox;
+  Barrier& full;
+
+  // Says that this warp has left the pipeline's memory, where the inbox lies.
+  INLINE void open() const {
+    if (threadIdx.x == 0) {
+      full.init(1);
+      full.arrive_expecting(c.over_split(FRAGMENTS + w.parts - 1 - w.part) * w.parts * 512);
+      publish_to_cluster();
+    }
+    __syncwarp();
+    cluster_arrive();
+  }
+  INLINE void await_peers() const { cluster_wait(); }
+
+  INLINE void put(u32 fragment, float4 v) const {
+    u32 first = c.over_split(fragment) * w.parts;
+    send(fragment - first, inbox + (first + w.part) * 32, full, v);
+  }
+
+  INLINE void collect(u32 warp) const {
+    full.wait(0);
+    _Pragma("unroll 1") for (u32 first = warp * w.parts; first + w.part < FRAGMENTS; first += WARPS * w.parts) {
+      float4 sum = inbox[first * 32];
+      add(sum, inbox[(first + 1) * 32]);
+      _Pragma("unroll 2") for (u32 part = 2; part < w.parts; part++) add(sum, inbox[(first + part) * 32]);
+      store_fragment(c, w, first + w.part, sum);
+    }
+  }
+};
+#endif
 
 // The block that arrives last adds all the parts. Nothing spins, and the counter wraps to zero.
 INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 warp) {
@@ -73,49 +126,48 @@ INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 wa
   }
 }
 
-// `scratch` may be the pipeline's memory: it is only written once every warp has left the main loop.
+// `scratch` is the pipeline's memory, which is only written once every warp has left the main loop.
+// From sm_90 on, the eight bytes before it are free for a barrier.
 INLINE void finish(const Call& c, const Work& w, Sums& sums, const float2 (&scales)[ROW_TILES], float4* scratch, u32 warp) {
+  u32 lane = threadIdx.x % 32;
+#if ARCH >= 90
+  Exchange exchange{c, w, scratch + lane + (WARPS_K > 1 ? WARPS_K * FRAGMENTS * 32 : 0), ((Barrier*)scratch)[-1]};
+  if (c.clustered && PUSH) exchange.open();
+#endif
+  scratch += lane;
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
       UNROLL for (u32 i = 0; i < 4; i++) sums[r][t][i] *= i < 2 ? scales[r].x : scales[r].y;
 
-  u32 lane = threadIdx.x % 32;
-  bool clustered = ARCH >= 90 && c.clustered;
-  float4* parts = c.partials + u64(w.slot) * w.parts * FRAGMENTS * 32 + lane;
-  float4* my_part = parts + w.part * FRAGMENTS * 32;
-  scratch += lane;
-
-  if (WARPS_K > 1 || clustered) {
-    barrier<MATH_THREADS>(0);
-    spill_sums(scratch + warp / WARPS_N * FRAGMENTS * 32, sums, warp % WARPS_N);
-  }
   if (WARPS_K > 1) {
     barrier<MATH_THREADS>(0);
-    _Pragma("unroll 1") for (u32 f = warp; f < FRAGMENTS; f += WARPS) {
-      float4 sum = scratch[f * 32];
-      UNROLL for (u32 team = 1; team < WARPS_K; team++) add(sum, scratch[(team * FRAGMENTS + f) * 32]);
-      if (clustered) scratch[f * 32] = sum;
-      else if (w.parts > 1) my_part[f * 32] = sum;
-      else store_fragment(c, w, f, sum);
-    }
-  } else if (w.parts == 1) {
-    store_sums(c, w, sums, warp);
-  } else if (!clustered) {
-    spill_sums(my_part, sums, warp);
+    each_fragment(sums, warp % WARPS_N, [&](u32 f, float4 v) { scratch[(warp / WARPS_N * FRAGMENTS + f) * 32] = v; });
+    barrier<MATH_THREADS>(0);
   }
-
+  if (w.parts == 1) {
+    if constexpr (WARPS_K == 1) store_sums(c, w, sums, warp);
+    else each_total(sums, scratch, warp, [&](u32 f, float4 v) { store_fragment(c, w, f, v); });
 #if ARCH >= 90
-  if (clustered) {
+  } else if (c.clustered && !PUSH) {
+    if (WARPS_K == 1) barrier<MATH_THREADS>(0);
+    each_total(sums, scratch, warp, [&](u32 f, float4 v) { scratch[f * 32] = v; });
     cluster_barrier();
-    _Pragma("unroll 1") for (u32 f = w.part * WARPS + warp; f < FRAGMENTS; f += w.parts * WARPS) {
+    _Pragma("unroll 2") for (u32 f = w.part * WARPS + warp; f < FRAGMENTS; f += w.parts * WARPS) {
       float4 first = load_from_peer(scratch + f * 32, 0);
       add(first, load_from_peer(scratch + f * 32, 1));
       _Pragma("unroll 2") for (u32 rank = 2; rank < w.parts; rank++) add(first, load_from_peer(scratch + f * 32, rank));
       store_fragment(c, w, f, first);
     }
     cluster_farewell();
-    return;
-  }
+  } else if (c.clustered) {
+    exchange.await_peers();
+    each_total(sums, scratch, warp, [&](u32 f, float4 v) { exchange.put(f, v); });
+    exchange.collect(warp);
 #endif
-  if (w.parts > 1) join_parts(c, w, parts, warp);
+  } else {
+    float4* parts = c.partials + u64(w.slot) * w.parts * FRAGMENTS * 32 + lane;
+    float4* mine = parts + w.part * FRAGMENTS * 32;
+    each_total(sums, scratch, warp, [&](u32 f, float4 v) { mine[f * 32] = v; });
+    join_parts(c, w, parts, warp);
+  }
 }

@@ -1,27 +1,9 @@
-// Hopper's asynchronous machinery: barriers in shared memory, bulk copies and wgmma.
+// Hopper's asynchronous machinery: bulk copies and wgmma.
 #pragma once
-#include "ptx.cuh"
+#include "cluster.cuh"
 
 struct alignas(64) TensorMap {
   u64 opaque[16];
-};
-
-struct Barrier {
-  u64 state;
-
-  INLINE void init(u32 arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
-  }
-  INLINE void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
-  }
-  INLINE void arrive_expecting(u32 bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes) : "memory");
-  }
-  INLINE void wait(u32 parity) {
-    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }"
-                 ::"r"(shared_address(this)), "r"(parity) : "memory");
-  }
 };
 
 INLINE void publish_barriers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
@@ -59,14 +41,11 @@ INLINE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory
 INLINE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <u32 PENDING> INLINE void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory"); }
 
-// Keeps the compiler from moving a use of `v` across a wait or a fence.
-template <class T> INLINE void pin(T& v);
-template <> INLINE void pin(float& v) { asm volatile("" : "+f"(v)::"memory"); }
-template <> INLINE void pin(u32& v) { asm volatile("" : "+r"(v)::"memory"); }
-
-// Describes tokens that lie 128 bytes apart, swizzled, in groups of eight.
-INLINE u64 token_descriptor(const void* tokens) {
-  return (shared_address(tokens) & 0x3FFFF) >> 4 | u64(1) << 16 | u64(1024 >> 4) << 32 | u64(1) << 62;
+// Describes tokens that lie 128 bytes apart, swizzled, in groups of eight. `start` is their address over 16.
+INLINE u64 token_descriptor(u32 start) {
+  u64 descriptor;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(descriptor) : "r"(start), "n"(1024 >> 4 | 1 << 30));
+  return descriptor;
 }
 
 // wgmma names every accumulator register, so its operand lists are spelt out for each token count.

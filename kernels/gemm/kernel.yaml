@@ -87,8 +87,9 @@ let:
   stage_k: tile_k * warps_k if wgmma else tile_k
   stage_bytes: stage_k * tile_m * 2 + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
   pipeline_bytes: (32768 if lookup else 0) + stages * stage_bytes * (1 if wgmma else warps_k)
-  sum_bytes: warps_k * tile_m * tile_n * 4 if warps_k > 1 or schedule == "cluster" else 0
-  shared_bytes: (1024 if wgmma else 0) + max(pipeline_bytes, sum_bytes)
+  sum_bytes: >
+    (warps_k * tile_m * tile_n * 4 if warps_k > 1 else 0) + (tile_m * tile_n * 4 + split * 512 if schedule == "cluster" else 0)
+  shared_bytes: (1024 if wgmma else 128 if arch >= 90 else 0) + max(pipeline_bytes, sum_bytes)
   sum_registers: row_tiles * tile_m // 2 * (4 if arch < 75 else 1)
   x_copies: ceil_div(tile_m * tile_k, 256 * warps_n)
   held_registers: 0 if arch >= 80 else 4 * x_copies + row_tiles * bits * tile_k // 64
@@ -98,6 +99,7 @@ let:
   math_registers: (232 if warps == 8 else 160) if wgmma and warps in [8, 12] and registers > 512 // (warps // 4 + 1) - 16 else 0
   register_limit: math_registers or min(255, 512 // (ceil_div(warps, 4) + wgmma) // 8 * 8)
   tiles: ceil_div(tile_rows, tile_m) * ceil_div(n, tile_n)
+  inverse: ceil_div(2**32, max(split, 2))
   whole: tiles // sms * sms if schedule == "tail" else 0
   items: whole + (tiles - whole) * split
   parted: tiles - whole if split > 1 and schedule != "cluster" else 0
@@ -114,7 +116,7 @@ constraints:
   clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and split > 1
   persistent blocks need wgmma and one team: schedule in ["grid", "cluster"] or wgmma and warps_k == 1
   the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
-  the grid fits: tiles * split < 2**31
+  the grid fits: tiles * split < 2**29
 
 prune:
   the token tile suits the batch: min(m, 128) <= tile_m * (1 if m <= 16 else 2 if arch >= 75 else 8) and tile_m < max(2 * m, 9)
@@ -138,6 +140,8 @@ defines:
   BF16: act == "bf16"
   Q8_1: q8_1
   MOE: 0
+  PUSH: 1
+  EVICT: 0
   ODD_N: n % 2
   USE_WGMMA: wgmma
   PIPELINE_BYTES: pipeline_bytes
@@ -260,7 +264,7 @@ launches:
     cluster: split if schedule == "cluster" else 1
     shared: shared_bytes
     args: [{buffer: operand}, codes, meta, row_scales, levels, y, partials, arrivals,
-           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: whole}, {u32: schedule == "cluster"}]
+           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
   wgmma:
     when: wgmma
     entry: gemm
@@ -271,7 +275,7 @@ launches:
     shared: shared_bytes
     args: [{tensor_map: {buffer: operand, type: u16, shape: [m, k], box: [tile_m, 64], swizzle: 128}},
            codes, meta, row_scales, levels, y, partials, arrivals,
-           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: whole}, {u32: schedule == "cluster"}]
+           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
 
 tolerance: 8e-3 if act == "bf16" else 1e-3
 work: {flops: 2 * m * n * k, bytes: stored_bytes + m * (n + k) * (4 if q8_1 else 2)}

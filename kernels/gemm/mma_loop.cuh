@@ -13,71 +13,91 @@ constexpr u32 WARP_CODES = STEPS * ROW_TILES * TILE_CODES, WARP_META = STAGE_CHU
 constexpr u32 STAGE = STAGE_X + WARPS_N * (WARP_CODES + WARP_META);
 static_assert(TABLE_BYTES + WARPS_K * STAGES * STAGE * 16 == PIPELINE_BYTES, "kernel.yaml disagrees");
 
-// The copies that one thread makes for each stage.
+// The copies that one thread makes for each stage. Sources are offsets that step along k: given a
+// formula instead, the compiler works the whole address out again in every pass of the main loop.
 struct Loader {
   static constexpr u32 X_COPIES = ceil_div(STAGE_X, TEAM_THREADS), META_COPIES = ceil_div(WARP_META, 32);
   static constexpr u32 CODE_COPIES = WARP_CODES / 32, COPIES = CODE_COPIES + META_COPIES + X_COPIES;
   static constexpr u32 TOKENS_APART = TEAM_THREADS / (8 * STEPS);
 
-  const uint4 *codes[ROW_TILES], *meta[at_least_one(META_COPIES)], *x[X_COPIES];
-  bool real_token[X_COPIES];
-  u32 lane, own, column, vector, x_vectors;
+  const Call& c;
+  const uint4* activations;
+  u32 codes[ROW_TILES], meta[at_least_one(META_COPIES)], x[X_COPIES];
+  u32 unit;        // of k, for the next stage
+  u32 tokens = 0;  // how many of the copies of X are of real tokens; those come first
+  int x_left;      // vectors from this thread's to the end of a row of X
+  u32 lane, own, column, vector;
 
-  INLINE Loader(const Call& c, const Work& w, const uint4* activations, u32 pairs_per_row, u32 warp_n) {
+  INLINE Loader(const Call& c, const Work& w, const uint4* activations, u32 pairs_per_row, u32 team, u32 warp_n)
+      : c(c), activations(activations), unit(w.begin + team) {
     Layout layout(c.n, c.k);
     lane = threadIdx.x % 32;
     own = STAGE_X + warp_n * (WARP_CODES + WARP_META) + lane;
-    column = (warp_n * 32 + lane) / (8 * STEPS);
-    vector = lane % (8 * STEPS);
-    x_vectors = Q8_1 ? ceil_div(c.k, 64) * 8 : c.k / 8;
-    UNROLL for (u32 r = 0; r < ROW_TILES; r++) codes[r] = c.codes + (layout.codes(w.row_tile(layout, warp_n, r)) + lane);
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) codes[r] = layout.codes(w.row_tile(layout, warp_n, r)) + lane + unit * (STEPS * PANEL_CODES);
     UNROLL for (int i = 0; i < int(META_COPIES); i++) {
       u32 piece = i * 32 + lane, tile = piece / at_least_one(TILE_META);
-      meta[i] = c.meta + (layout.meta(w.row_tile(layout, warp_n, tile % ROW_TILES)) + tile / ROW_TILES * PANEL_META +
-                          piece % at_least_one(TILE_META));
+      meta[i] = layout.meta(w.row_tile(layout, warp_n, tile % ROW_TILES)) + (chunk(unit) + tile / ROW_TILES) * PANEL_META +
+                piece % at_least_one(TILE_META);
     }
+    column = (warp_n * 32 + lane) / (8 * STEPS);
+    vector = lane % (8 * STEPS);
+    u32 x_vectors = Q8_1 ? ceil_div(c.k, 64) * 8 : c.k / 8, first = unit * (8 * STEPS) + vector;
+    x_left = x_vectors - first;
     UNROLL for (u32 i = 0; i < X_COPIES; i++) {
       int token = w.token(c, min(column + i * TOKENS_APART, TILE_M - 1));
-      real_token[i] = token >= 0;
-      x[i] = activations + u64(u32(max(token, 0)) / pairs_per_row) * x_vectors + vector;
+      tokens += token >= 0;
+      x[i] = u32(max(token, 0)) / pairs_per_row * x_vectors + first;
     }
+    if (x_left <= 0) tokens = 0;
   }
 
-  // Calls copy(number, place in the stage, source, valid) for the stage that holds k unit `unit`.
+  INLINE static u32 chunk(u32 unit) { return unit * TILE_K / CHUNK_K; }
+
+  INLINE void advance() {
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) pin(codes[r] += WARPS_K * STEPS * PANEL_CODES);
+    u32 chunks = WARPS_K * TILE_K % CHUNK_K ? chunk(unit + WARPS_K) - chunk(unit) : chunk(WARPS_K);
+    UNROLL for (int i = 0; i < int(META_COPIES); i++) pin(meta[i] += chunks * PANEL_META);
+    UNROLL for (u32 i = 0; i < X_COPIES; i++) pin(x[i] += WARPS_K * STEPS * 8);
+    x_left -= WARPS_K * STEPS * 8;
+    unit += WARPS_K;
+    pin(tokens = x_left > 0 ? tokens : 0);
+  }
+
+  // Calls copy(number, place in the stage, source, valid) for the next stage.
   template <class Copy>
-  INLINE void each(u32 unit, Copy copy) const {
+  INLINE void each(Copy copy) const {
     UNROLL for (u32 i = 0; i < CODE_COPIES; i++) {
       u32 half = i % (BITS / 4), r = i / (BITS / 4) % ROW_TILES, step = i / (BITS / 4 * ROW_TILES);
-      copy(i, own + i * 32, codes[r] + unit * (STEPS * PANEL_CODES) + (step * PANEL_CODES + half * 32), true);
+      copy(i, own + i * 32, c.codes + codes[r] + (step * PANEL_CODES + half * 32), true);
     }
     UNROLL for (int i = 0; i < int(META_COPIES); i++)
-      if (i * 32 + lane < WARP_META)
-        copy(CODE_COPIES + i, own + WARP_CODES + i * 32, meta[i] + unit * TILE_K / CHUNK_K * PANEL_META, true);
-    bool within_k = unit * (8 * STEPS) + vector < x_vectors;
+      if (i * 32 + lane < WARP_META) copy(CODE_COPIES + i, own + WARP_CODES + i * 32, c.meta + meta[i], true);
     UNROLL for (u32 i = 0; i < X_COPIES; i++) {
       u32 token = column + i * TOKENS_APART;
       if (STAGE_X % TEAM_THREADS == 0 || token < TILE_M)
-        copy(CODE_COPIES + META_COPIES + i, vector / 8 * TILE_M * 8 + swizzled(token, vector % 8),
-             x[i] + unit * (8 * STEPS), real_token[i] && within_k);
+        copy(CODE_COPIES + META_COPIES + i, vector / 8 * TILE_M * 8 + swizzled(token, vector % 8), activations + x[i], i < tokens);
     }
   }
 
 #if ARCH >= 80
-  INLINE void start(uint4* stage, u32 unit, bool wanted) {
-    u32 base = shared_address(stage);
-    if (wanted) each(unit, [&](u32, u32 to, const uint4* from, bool valid) { copy_async(base + to * 16, from, valid); });
+  INLINE void start(u32 stage, u32 end) {
+    if (unit < end) each([&](u32 i, u32 to, const uint4* from, bool valid) {
+      if (EVICT && i < CODE_COPIES) copy_streaming(stage + to * 16, from);
+      else copy_async(stage + to * 16, from, valid);
+    });
     commit_copies();
   }
-  INLINE void land(uint4*, bool) {}
+  INLINE void land(u32, u32) { advance(); }
   INLINE void await_oldest() { await_copies<STAGES - 2>(); }
 #else
   // Without cp.async, the next stage waits in registers while this one is multiplied.
   uint4 held[COPIES];
-  INLINE void start(uint4*, u32 unit, bool wanted) {
-    if (wanted) each(unit, [&](u32 i, u32, const uint4* from, bool valid) { held[i] = valid ? __ldg(from) : uint4{}; });
+  INLINE void start(u32, u32 end) {
+    if (unit < end) each([&](u32 i, u32, const uint4* from, bool valid) { held[i] = valid ? __ldg(from) : uint4{}; });
   }
-  INLINE void land(uint4* stage, bool wanted) {
-    if (wanted) each(0, [&](u32 i, u32 to, const uint4*, bool) { stage[to] = held[i]; });
+  INLINE void land(u32 stage, u32 end) {
+    if (unit < end) each([&](u32 i, u32 to, const uint4*, bool) { shared_at(stage)[to] = held[i]; });
+    advance();
   }
   INLINE void await_oldest() {}
 #endif
@@ -122,16 +142,16 @@ INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], 
 #endif
 
 INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pairs_per_row) {
-  extern __shared__ __align__(128) uint4 memory[];
+  extern __shared__ __align__(128) uint4 header[];
+  uint4* memory = header + (ARCH >= 90 ? 8 : 0);
   u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0), team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
   u32 slot = fragment_slot(threadIdx.x % 32);
-  uint4* ring = memory + TABLE_BYTES / 16 + team * STAGES * STAGE;
 
-  Loader loader(c, w, x, pairs_per_row, warp_n);
-  u32 ahead = w.begin + team;
-  _Pragma("unroll 1") for (u32 s = 0; s < STAGES - 1; s++, ahead += WARPS_K) {
-    loader.start(ring + s * STAGE, ahead, ahead < w.end);
-    loader.land(ring + s * STAGE, ahead < w.end);
+  Loader loader(c, w, x, pairs_per_row, team, warp_n);
+  u32 current = shared_address(memory) + TABLE_BYTES + team * STAGES * STAGE * 16, vacant = current;
+  _Pragma("unroll 1") for (u32 s = 0; s < STAGES - 1; s++, vacant += STAGE * 16) {
+    loader.start(vacant, w.end);
+    loader.land(vacant, w.end);
   }
   float2 row_scales[ROW_TILES];
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
@@ -139,13 +159,12 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
   u32 table = fill_table<MATH_THREADS>(memory, c.levels);
 
   Accumulators acc;
-  u32 current = 0, vacant = (STAGES - 1) * STAGE;
-  _Pragma("unroll 1") for (; ahead < w.end + (STAGES - 1) * WARPS_K; ahead += WARPS_K) {
+  _Pragma("unroll 1") for (u32 to_wrap = STAGES; loader.unit < w.end + (STAGES - 1) * WARPS_K;) {
     loader.await_oldest();
     barrier<TEAM_THREADS>(1 + team);
-    loader.start(ring + vacant, ahead, ahead < w.end);
+    loader.start(vacant, w.end);
 
-    const uint4 *stage = ring + current, *own = stage + STAGE_X + warp_n * (WARP_CODES + WARP_META);
+    const uint4 *stage = shared_at(current), *own = stage + STAGE_X + warp_n * (WARP_CODES + WARP_META);
     UNROLL for (u32 step = 0; step < STEPS; step++) {
       Packed packed[ROW_TILES];
       UNROLL for (u32 r = 0; r < ROW_TILES; r++)
@@ -154,9 +173,11 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
       multiply_step(acc, packed, stage + step * TILE_M * 8, slot, table);
     }
 
-    loader.land(ring + vacant, ahead < w.end);
+    loader.land(vacant, w.end);
     vacant = current;
-    current = current + STAGE == STAGES * STAGE ? 0 : current + STAGE;
+    current += STAGE * 16;
+    if (--to_wrap == 0) to_wrap = STAGES, current -= STAGES * STAGE * 16;
+    pin(current);
   }
 
   Sums sums;

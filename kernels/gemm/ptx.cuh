@@ -80,6 +80,11 @@ INLINE u32 and_or(u32 a, u32 mask, u32 set) { return logic<(0xF0 & 0xCC) | 0xAA>
 INLINE u32 blend(u32 mask, u32 a, u32 b) { return logic<(0xF0 & 0xCC) | (0x0F & 0xAA)>(mask, a, b); }
 
 INLINE u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); }
+INLINE uint4* shared_at(u32 address) { return (uint4*)__cvta_shared_to_generic(address); }
+
+// Keeps the compiler from seeing how `v` came about, and from moving a use of it across a wait or a fence.
+INLINE void pin(float& v) { asm volatile("" : "+f"(v)::"memory"); }
+INLINE void pin(u32& v) { asm volatile("" : "+r"(v)::"memory"); }
 
 // Volatile, so that the load is issued here and not where its result is first needed.
 INLINE float2 load_early(const float2* p) {
@@ -110,26 +115,15 @@ INLINE void copy_async(u32 to, const uint4* from, bool valid) {
                ::"r"(to), "l"(from), "r"(u32(valid)) : "memory");
 }
 
+// The same for data that is read once, which should not push other data out of L2.
+INLINE void copy_streaming(u32 to, const uint4* from) {
+  u64 policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(policy) : "memory");
+}
+
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int PENDING>
 INLINE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
-#endif
-
-#if ARCH >= 90
-INLINE void cluster_barrier() {
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
-
-// Only keeps a block alive while its peers read it; orders no writes.
-INLINE void cluster_farewell() {
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
-}
-
-INLINE float4 load_from_peer(const float4* local, u32 rank) {
-  float4 v;
-  asm volatile("{ .reg .u32 a; mapa.shared::cluster.u32 a, %4, %5; ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [a]; }"
-               : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "r"(shared_address(local)), "r"(rank));
-  return v;
-}
 #endif

@@ -15,12 +15,20 @@ constexpr u32 RUN_CODES = STAGE_STEPS * PANEL_CODES, RUN_META = STAGE_CHUNKS * P
 constexpr u32 STAGE_WEIGHTS = PANELS * (RUN_CODES + RUN_META);
 
 struct Shared {
-  Barrier full[64], empty[64];
+  Barrier full[32], empty[32], spare[64];
   uint4 memory[TABLE_BYTES / 16 + STAGES * (STAGE_X + STAGE_WEIGHTS)];
 
   INLINE uint4* x(u32 stage) { return memory + TABLE_BYTES / 16 + stage * STAGE_X; }
   INLINE uint4* codes(u32 stage, u32 panel) { return x(STAGES) + stage * STAGE_WEIGHTS + panel * RUN_CODES; }
   INLINE uint4* meta(u32 stage, u32 panel) { return codes(stage, PANELS) + panel * RUN_META; }
+
+  INLINE void load(Packed (&packed)[ROW_TILES], u32 stage, u32 step, u32 warp_n) {
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
+      u32 panel = r * (WARPS_N / 4) + warp_n / 4;
+      packed[r].load(codes(stage, panel) + step * PANEL_CODES + warp_n % 4 * TILE_CODES,
+                     meta(stage, panel) + step * 64 / CHUNK_K * PANEL_META + warp_n % 4 * TILE_META, threadIdx.x % 32);
+    }
+  }
 };
 static_assert(sizeof(Shared::memory) == PIPELINE_BYTES, "kernel.yaml disagrees");
 
@@ -34,7 +42,7 @@ struct Ring {
 INLINE void produce(const Call& c, const TensorMap& x, Shared& s) {
   Layout layout(c.n, c.k);
   // Weights that only one block reads should not push X out of L2.
-  u64 policy = cache_policy(c.m <= TILE_M);
+  u64 policy = cache_policy(!EVICT && c.m <= TILE_M);
   Ring ring;
   for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
     Work w(c, item, ceil_div(c.k, STAGE_K));
@@ -63,7 +71,7 @@ INLINE void pin(Sums& sums) {
 
 // Multiplies DEPTH times 16 k, and returns with only those products still running. The caller
 // decodes the next ones meanwhile, into other registers.
-INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u64 tokens, u32 table) {
+INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u32 tokens, u32 table) {
   u32 a[DEPTH][ROW_TILES][4];
   UNROLL for (u32 j = 0; j < DEPTH; j++)
     UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
@@ -72,7 +80,7 @@ INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u
     }
   wgmma_fence();
   UNROLL for (u32 j = 0; j < DEPTH; j++)
-    UNROLL for (u32 r = 0; r < ROW_TILES; r++) wgmma(sums[r], a[j][r], tokens + 2 * (first + j));
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++) wgmma(sums[r], a[j][r], token_descriptor(tokens + 2 * (first + j)));
   wgmma_commit();
   wgmma_wait<1>();
 }
@@ -80,6 +88,7 @@ INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u
 INLINE void consume(const Call& c, Shared& s, u32 warp) {
   u32 lane = threadIdx.x % 32, team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
   u32 table = fill_table<MATH_THREADS>(s.memory, c.levels);
+  u32 first_tokens = shared_address(s.x(0)) / 16 % 0x4000 | 1 << 16;
   Ring ring;
   for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
     Work w(c, item, ceil_div(c.k, STAGE_K));
@@ -92,17 +101,14 @@ INLINE void consume(const Call& c, Shared& s, u32 warp) {
     u32 previous = 0;
     _Pragma("unroll 1") for (u32 unit = w.begin; unit < w.end; unit++, ring.advance()) {
       s.full[ring.stage].wait(ring.parity);
+      Packed packed[2][ROW_TILES];
+      s.load(packed[0], ring.stage, team * STEPS, warp_n);
       UNROLL for (u32 i = 0; i < STEPS; i++) {
         u32 step = team * STEPS + i;
-        Packed packed[ROW_TILES];
-        UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
-          u32 panel = r * (WARPS_N / 4) + warp_n / 4;
-          packed[r].load(s.codes(ring.stage, panel) + step * PANEL_CODES + warp_n % 4 * TILE_CODES,
-                         s.meta(ring.stage, panel) + step * 64 / CHUNK_K * PANEL_META + warp_n % 4 * TILE_META, lane);
-        }
-        u64 tokens = token_descriptor(s.x(ring.stage) + step * STEP_X);
+        if (i + 1 < STEPS) s.load(packed[(i + 1) % 2], ring.stage, step + 1, warp_n);
+        u32 tokens = first_tokens + ring.stage * STAGE_X + step * STEP_X;
         UNROLL for (u32 j = 0; j < 4; j += DEPTH) {
-          multiply(sums, packed, j, tokens, table);
+          multiply(sums, packed[i % 2], j, tokens, table);
           // Only now have the products that read the previous stage all retired.
           if (i + j == 0 && unit > w.begin && lane == 0) s.empty[previous].arrive();
         }
@@ -113,6 +119,7 @@ INLINE void consume(const Call& c, Shared& s, u32 warp) {
     pin(sums);
     if (w.end > w.begin && lane == 0) s.empty[previous].arrive();
     finish(c, w, sums, row_scales, (float4*)s.memory, warp);
+    __syncwarp();
   }
 }
 

@@ -22,14 +22,18 @@ struct Call {
   u32* arrivals;
   u32 m, n, k;
   u32 split;      // parts of k for each tile that is split
+  u32 inverse;    // 2^32 / split, rounded up
   u32 whole;      // the first `whole` tiles are not
   u32 clustered;  // the parts of a tile form a cluster
+
+  // Divides by a split of two or more. A real division would delay the first load.
+  INLINE u32 over_split(u32 v) const { return __umulhi(v, inverse); }
 };
 
 #define CALL_PARAMETERS                                                                       \
   const uint4 *codes, const uint4 *meta, const float2 *row_scales, const u16 *levels, Output *y, \
-      float4 *partials, u32 *arrivals, u32 m, u32 n, u32 k, u32 split, u32 whole, u32 clustered
-#define CALL {codes, meta, row_scales, levels, y, partials, arrivals, m, n, k, split, whole, clustered}
+      float4 *partials, u32 *arrivals, u32 m, u32 n, u32 k, u32 split, u32 inverse, u32 whole, u32 clustered
+#define CALL {codes, meta, row_scales, levels, y, partials, arrivals, m, n, k, split, inverse, whole, clustered}
 
 struct Work {
   u32 token_tile, first_row_tile;
@@ -46,11 +50,11 @@ struct Work {
     u32 tile = item;
     if (c.split > 1 && item >= c.whole) {
       parts = c.split;
-      slot = (item - c.whole) / parts;
+      slot = c.over_split(item - c.whole);
       part = item - c.whole - slot * parts;
       tile = c.whole + slot;
-      begin = units * part / parts;
-      end = units * (part + 1) / parts;
+      begin = c.over_split(units * part);
+      end = c.over_split(units * (part + 1));
     }
     token_tile = 0;
     if (c.m > TILE_M) {

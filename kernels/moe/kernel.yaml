@@ -98,7 +98,7 @@ launches:
     shared: shared_bytes
     args: [{buffer: operand}, tile_experts, tile_pairs, {u32: 1 if act_order else pairs_per_row},
            codes, meta, row_scales, levels, products, partials, arrivals,
-           {u32: tile_rows}, {u32: n}, {u32: k}, {u32: split}, {u32: 0}, {u32: schedule == "cluster"}]
+           {u32: tile_rows}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: 0}, {u32: schedule == "cluster"}]
   combine:
     source: route.cu
     entry: combine
