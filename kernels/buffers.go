@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"codeberg.org/sbinet/npyio/npy"
 
@@ -45,6 +46,9 @@ func (p *planner) buffer(b buffer) plan.Buffer {
 			break
 		}
 		out.Low, out.High = p.number(formula{expr.Const(span[0]), b.span.at}, 0), p.number(formula{expr.Const(span[1]), b.span.at}, 0)
+		if out.Low > out.High {
+			p.fail(b.span, "a range is [low, high]")
+		}
 	}
 	return out
 }
@@ -74,15 +78,16 @@ func readArray(path string, raw bool, b plan.Buffer, shape []int64) ([]byte, err
 	}
 	if !raw {
 		file := bytes.NewReader(data)
-		array, err := npy.NewReader(file)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+		array := readHeader(file)
+		if array == nil {
+			return nil, fmt.Errorf("%s is not a .npy file as numpy.save writes them, or is cut short", path)
 		}
 		// NumPy has no bf16, so those arrive as 16-bit integers.
 		got, want := array.Header.Descr, fmt.Sprintf("%c%d", b.Type[0], b.Type.Size())
 		if b.Type == "bf16" {
 			want = "u2"
 		}
+		got.Type = strings.Trim(got.Type, "'")
 		sameShape := slices.EqualFunc(got.Shape, shape, func(a int, b int64) bool { return int64(a) == b })
 		switch {
 		case got.Type != "<"+want && got.Type != "|"+want:
@@ -98,4 +103,11 @@ func readArray(path string, raw bool, b plan.Buffer, shape []int64) ([]byte, err
 		return nil, fmt.Errorf("%s holds %d elements, and %s needs %d", path, int64(len(data))/b.Type.Size(), b.Name, b.Count)
 	}
 	return data, nil
+}
+
+// readHeader returns nil for a header that is damaged, on some of which the library panics.
+func readHeader(file io.Reader) (array *npy.Reader) {
+	defer func() { _ = recover() }()
+	array, _ = npy.NewReader(file)
+	return array
 }

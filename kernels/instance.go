@@ -1,14 +1,16 @@
 package kernels
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/tuna-autotuner/tuna/internal/expr"
 	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/input"
 	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/yamlnode"
 	"github.com/tuna-autotuner/tuna/search"
 )
 
@@ -26,7 +28,27 @@ func (k *Kernel) Bind(problem rules.Values, gpu gpus.Spec) (*Instance, error) {
 		return nil, fmt.Errorf("not supported on %s (sm_%d): %w", gpu.Name, gpu.Arch, err)
 	}
 	config, err := k.Rules.Complete(problem, gpu, nil)
-	return &Instance{k, problem, gpu, config}, err
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", k.Origin, err)
+	}
+	in := &Instance{k, problem, gpu, config}
+	if in.Check(config) == nil {
+		return in, nil
+	}
+	// The default may be the reference, so one that breaks a constraint gives way to a neighbour.
+	space, err := in.LegalSpace(nil)
+	if err != nil {
+		return nil, err
+	}
+	near, _ := space.Locate(config)
+	rng := rand.New(rand.NewPCG(1, 1))
+	if near = space.Repair(near, -1, rng); near == nil {
+		near = space.Sample(rng)
+	}
+	if near != nil {
+		in.Default = space.Config(near)
+	}
+	return in, nil
 }
 
 // Check returns the constraint that a config breaks, or nil.
@@ -79,7 +101,7 @@ func (in *Instance) space(only map[string][]any, prune []rules.Rule) (*search.Sp
 	}
 	atDefault := r.Scope(in.Problem, &in.GPU, in.Default)
 	for _, rule := range prune {
-		if kept, _ := atDefault.Holds(rule.Test); !kept {
+		if kept, err := atDefault.Holds(rule.Test); !kept && err == nil {
 			rule.Test = expr.Apply("or", isDefault, rule.Test)
 		}
 		conditions = append(conditions, rules.Rule{Name: "pruned: " + rule.Name, Test: rule.Test})
@@ -88,7 +110,7 @@ func (in *Instance) space(only map[string][]any, prune []rules.Rule) (*search.Sp
 	var compiled []search.Rule
 	for _, rule := range conditions {
 		if _, err := atDefault.Holds(rule.Test); err != nil {
-			return nil, input.Errorf("%s: constraint %q: %w", in.Kernel.Origin, rule.Name, err)
+			return nil, cmp.Or(in.Kernel.places[rule.Test], yamlnode.Node{File: in.Kernel.Origin}).Errorf("constraint %q: %w", rule.Name, err)
 		}
 		compiled = append(compiled, searchRule(rule.Name, scope.Fold(rule.Test), params))
 	}

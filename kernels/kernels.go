@@ -42,6 +42,7 @@ type Kernel struct {
 	options  []string
 	defines  []define
 	prune    []rules.Rule
+	places   map[*expr.Expr]yamlnode.Node // where each rule's test is written
 	buffers  []buffer
 
 	draw, prepare, reference, launches []launch
@@ -91,6 +92,7 @@ type argument struct {
 // Load reads a built-in kernel by name, or a manifest or T1 file by path.
 func Load(ref string) (*Kernel, error) {
 	l := &loader{k: &Kernel{Origin: ref, Rules: &rules.Rules{Let: map[string]*expr.Expr{}}}, sources: map[string]*plan.Source{}}
+	l.k.places = map[*expr.Expr]yamlnode.Node{}
 	if i := slices.IndexFunc(Builtins(), func(name string) bool { return strings.EqualFold(name, ref) }); i >= 0 {
 		l.k.Origin, l.read = Builtins()[i], func(name string, _ int64) ([]byte, error) { return embedded.ReadFile(name) }
 		return l.load(path.Join(l.k.Origin, manifestName))
@@ -111,7 +113,7 @@ func Load(ref string) (*Kernel, error) {
 // IsManifest reports whether a parsed file describes a kernel and not shapes.
 func IsManifest(root yamlnode.Node) bool {
 	top, _ := root.Record()
-	return top["shapes"].Absent() && (!top["launches"].Absent() || !top["extends"].Absent() || !top["ConfigurationSpace"].Absent())
+	return top["shapes"].Absent() && (!top["launches"].Absent() || !top["source"].Absent() || !top["extends"].Absent() || !top["ConfigurationSpace"].Absent())
 }
 
 // Runnable returns nil, or why the kernel's space can be counted but not tuned.

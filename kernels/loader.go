@@ -23,24 +23,21 @@ type loader struct {
 	sources  map[string]*plan.Source
 	names    []string  // all that expressions can refer to
 	formulas []formula // to be checked against names at the end
+	fixed    []formula // those that must be the same for every config
 	err      error
 }
 
 func (l *loader) load(file string) (*Kernel, error) {
 	l.root, l.names = filepath.Dir(file), slices.Clone(rules.GPUNames)
-	root := l.parse(file)
-	if top, _ := root.Record(); top["ConfigurationSpace"].Absent() {
+	root := l.parse(file, yamlnode.Node{})
+	if top, _ := root.Record(); !top["shapes"].Absent() {
+		l.fail(root, "this is a shapes file; a kernel's manifest is needed here")
+	} else if top["ConfigurationSpace"].Absent() {
 		l.manifest(root)
 	} else {
 		l.t1(root)
 	}
-	for _, f := range l.formulas {
-		for _, name := range f.Names() {
-			if !slices.Contains(l.names, name) {
-				l.fail(f.at, "unknown name %q; %s", name, input.Hint(name, l.names))
-			}
-		}
-	}
+	l.checkNames()
 	if l.err != nil {
 		return nil, l.err
 	}
@@ -48,8 +45,11 @@ func (l *loader) load(file string) (*Kernel, error) {
 	return l.k, nil
 }
 
-func (l *loader) parse(file string) yamlnode.Node {
+func (l *loader) parse(file string, namedAt yamlnode.Node) yamlnode.Node {
 	text, err := l.read(file, yamlnode.MaxBytes)
+	if err != nil && !namedAt.Absent() {
+		l.fail(namedAt, "%w", err)
+	}
 	l.keep(err)
 	root, err := yamlnode.Parse(file, text)
 	l.keep(err)
@@ -116,7 +116,7 @@ func (l *loader) integer(n yamlnode.Node, fallback int64) int64 {
 func (l *loader) expression(n yamlnode.Node) *expr.Expr {
 	if n.IsList() {
 		var items []*expr.Expr
-		for _, item := range n.Items() {
+		for _, item := range n.Phrases() {
 			items = append(items, l.expression(item))
 		}
 		return expr.List(items...)
@@ -138,10 +138,19 @@ func (l *loader) formula(n yamlnode.Node) formula {
 	return f
 }
 
+// fixedFormula reads a formula that all configs share.
+func (l *loader) fixedFormula(n yamlnode.Node) formula {
+	f := l.formula(n)
+	l.fixed = append(l.fixed, f)
+	return f
+}
+
 // word reads one of words as itself, and anything else as an expression.
 func (l *loader) word(n yamlnode.Node, words []any) formula {
 	if !n.Absent() && !n.IsList() {
-		if i := rules.Match(words, rules.Scalar(l.text(n))); i >= 0 {
+		typed := rules.Scalar(l.text(n))
+		// A word in another case gives way to a name that is spelt exactly so.
+		if i := rules.Match(words, typed); i >= 0 && (words[i] == typed || !slices.Contains(l.names, l.text(n))) {
 			return formula{expr.Const(words[i]), n}
 		}
 	}
@@ -152,8 +161,8 @@ func (l *loader) word(n yamlnode.Node, words []any) formula {
 func (l *loader) values(n yamlnode.Node) []any {
 	var list []any
 	if n.IsList() {
-		for _, item := range n.Items() {
-			list = append(list, rules.Scalar(l.text(item)))
+		for _, item := range n.Phrases() {
+			list = append(list, l.literals(item)...)
 		}
 	} else if v, err := new(expr.Scope).Eval(l.expression(n)); err != nil {
 		l.fail(n, "%w", err)
@@ -174,6 +183,28 @@ func (l *loader) values(n yamlnode.Node) []any {
 		return []any{false}
 	}
 	return list
+}
+
+// literals reads one item of a list of values. Arithmetic and comprehensions are worked out, and
+// other text, such as the name of a C++ type, stays as it is.
+func (l *loader) literals(n yamlnode.Node) []any {
+	literal := rules.Scalar(l.text(n))
+	if n.Absent() {
+		l.fail(n, "a value is missing")
+	}
+	if text, ok := literal.(string); ok {
+		e, err := expr.Parse("[" + text + "]")
+		if err != nil || len(e.Names()) > 0 {
+			return []any{text}
+		}
+		v, err := new(expr.Scope).Eval(e)
+		if err != nil {
+			l.fail(n, "%w", err)
+		}
+		list, _ := v.([]any)
+		return list
+	}
+	return []any{literal}
 }
 
 func (l *loader) declare(name string, at yamlnode.Node) {

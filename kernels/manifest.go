@@ -3,6 +3,7 @@ package kernels
 import (
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,10 +34,10 @@ func (l *loader) merge(root yamlnode.Node, depth int) document {
 	}
 	own = l.record(root, valueKeys+" "+sectionKeys)
 	doc := document{map[string]yamlnode.Node{}, map[string][]yamlnode.Field{}}
-	if base := own["extends"]; depth > 8 {
+	if base := own["extends"]; depth > 8 && !base.Absent() {
 		l.fail(base, "manifests extend each other in a circle")
 	} else if !base.Absent() {
-		doc = l.merge(l.parse(l.beside(base)), depth+1)
+		doc = l.merge(l.parse(l.beside(base), base), depth+1)
 	}
 	maps.Copy(doc.values, own)
 	for _, section := range strings.Fields(sectionKeys) {
@@ -65,7 +66,7 @@ func (l *loader) entries(n yamlnode.Node, section string) []yamlnode.Field {
 		return fields
 	}
 	var fields []yamlnode.Field
-	for i, item := range n.Items() {
+	for i, item := range n.Phrases() {
 		name := strconv.Itoa(i + 1)
 		if isRules {
 			name = l.text(item)
@@ -97,18 +98,27 @@ func (l *loader) manifest(root yamlnode.Node) {
 	for _, f := range doc.sections["attributes"] {
 		l.attribute(f)
 	}
+	var templated []string
+	for _, f := range doc.sections["launches"] {
+		launch, _ := f.Value.Record()
+		for _, n := range launch["template"].Phrases() {
+			templated = append(templated, l.text(n))
+		}
+	}
 	for _, f := range doc.sections["parameters"] {
-		l.parameter(f)
+		l.parameter(f, templated)
 	}
 	for _, f := range doc.sections["let"] {
 		l.declare(f.Name, f.Key)
 		k.Rules.Let[f.Name] = l.required(f).Expr
 	}
 	for _, f := range doc.sections["defines"] {
-		k.defines = append(k.defines, define{f.Name, l.required(f)})
+		l.define(f.Name, l.required(f), f.Key)
 	}
-	k.Rules.Requires, k.Rules.Constraints = l.conditions(doc.sections["requires"]), l.conditions(doc.sections["constraints"])
-	k.prune = l.conditions(doc.sections["prune"])
+	first := len(l.formulas)
+	k.Rules.Requires = l.conditions(doc.sections["requires"])
+	l.fixed = append(l.fixed, l.formulas[first:]...)
+	k.Rules.Constraints, k.prune = l.conditions(doc.sections["constraints"]), l.conditions(doc.sections["prune"])
 	l.calls(doc, root)
 }
 
@@ -118,7 +128,10 @@ func stem(file string) string { return strings.TrimSuffix(filepath.Base(file), f
 // -I becomes an include folder.
 func (l *loader) options(list yamlnode.Node) {
 	for _, option := range list.Items() {
-		if folder, ok := strings.CutPrefix(l.text(option), "-I"); !ok {
+		text := strings.Replace(l.text(option), "--include-path=", "-I", 1)
+		if folder, ok := strings.CutPrefix(text, "-I"); !ok && strings.Contains(text, " -") {
+			l.fail(option, "give options as a list, such as [-std=c++17, --use_fast_math]")
+		} else if !ok {
 			l.k.options = append(l.k.options, l.text(option))
 		} else if folder = strings.TrimSpace(folder); filepath.IsAbs(folder) {
 			l.includes = append(l.includes, folder)
@@ -138,9 +151,17 @@ func (l *loader) required(f yamlnode.Field) formula {
 func (l *loader) conditions(fields []yamlnode.Field) []rules.Rule {
 	var list []rules.Rule
 	for _, f := range fields {
-		list = append(list, rules.Rule{Name: f.Name, Test: l.required(f).Expr})
+		list = append(list, l.condition(f.Name, l.required(f)))
 	}
 	return list
+}
+
+func (l *loader) condition(name string, test formula) rules.Rule {
+	if test.at.IsList() {
+		l.fail(test.at, "a rule is one condition, not a list")
+	}
+	l.k.places[test.Expr] = test.at
+	return rules.Rule{Name: name, Test: test.Expr}
 }
 
 // spelt reads an entry that is a mapping, or is short for the mapping's key `short`.
@@ -161,15 +182,17 @@ func (l *loader) problemKey(f yamlnode.Field) {
 func (l *loader) dimension(f yamlnode.Field) {
 	l.problemKey(f)
 	r := l.spelt(f, "default", "default max multiple_of")
-	l.k.Rules.Dimensions = append(l.k.Rules.Dimensions, rules.Dimension{
-		Name: f.Name, Max: l.integer(r["max"], 1<<31-1), MultipleOf: l.integer(r["multiple_of"], 1), Default: l.integer(r["default"], 0),
-	})
+	d := rules.Dimension{Name: f.Name, Max: l.integer(r["max"], 1<<31-1), MultipleOf: l.integer(r["multiple_of"], 1), Default: l.integer(r["default"], 0)}
+	if _, err := d.Check(d.Default); err != nil && d.Default != 0 {
+		l.fail(r["default"], "%w", err)
+	}
+	l.k.Rules.Dimensions = append(l.k.Rules.Dimensions, d)
 }
 
 func (l *loader) attribute(f yamlnode.Field) {
 	l.problemKey(f)
 	r := l.spelt(f, "values", "values default length shown normalize")
-	a := rules.Attribute{Name: f.Name, Length: int(l.integer(r["length"], 0)), Shown: l.flag(r["shown"]), Normalize: l.formula(r["normalize"]).Expr}
+	a := rules.Attribute{Name: f.Name, Length: int(l.integer(r["length"], 0)), Shown: l.flag(r["shown"]), Normalize: l.fixedFormula(r["normalize"]).Expr}
 	if a.Length == 0 && r["values"].Absent() {
 		l.fail(f.Key, "%s needs values, or a length", f.Name)
 	} else if a.Length == 0 {
@@ -183,7 +206,9 @@ func (l *loader) attribute(f yamlnode.Field) {
 	l.k.Rules.Attributes = append(l.k.Rules.Attributes, a)
 }
 
-func (l *loader) parameter(f yamlnode.Field) {
+// parameter reads a tunable parameter. One that is a template's argument is not a macro as well,
+// unless it says so: the macro would rewrite the template's own parameter of that name.
+func (l *loader) parameter(f yamlnode.Field, templated []string) {
 	r := l.spelt(f, "values", "values* default when macro")
 	if r["values"].Absent() {
 		l.fail(f.Key, "%s has no values", f.Name)
@@ -196,7 +221,10 @@ func (l *loader) parameter(f yamlnode.Field) {
 		l.fail(r["default"], "the default is not one of the values")
 	}
 	macro := l.text(r["macro"])
-	if macro == "" || macro == "true" {
+	switch flag := rules.Match([]any{false, true}, rules.Scalar(macro)); {
+	case flag == 0, macro == "" && slices.Contains(templated, f.Name):
+		macro = ""
+	case flag == 1, macro == "":
 		macro = f.Name
 	}
 	l.addParameter(p, macro, f.Key)
@@ -207,7 +235,18 @@ func (l *loader) addParameter(p rules.Parameter, macro string, at yamlnode.Node)
 		l.fail(at, "a kernel can have %d parameters of %d values each", search.MaxParams, search.MaxValues)
 	}
 	l.k.Rules.Parameters = append(l.k.Rules.Parameters, p)
-	if macro != "false" {
-		l.k.defines = append(l.k.defines, define{macro, formula{expr.Name(p.Name), at}})
+	if macro != "" {
+		l.define(macro, formula{expr.Name(p.Name), at}, at)
 	}
+}
+
+var macroName = regexp.MustCompile(`^[\pL_][\pL\pN\pM_]*$`)
+
+func (l *loader) define(macro string, value formula, at yamlnode.Node) {
+	if !macroName.MatchString(macro) {
+		l.fail(at, "%q cannot be a macro: use letters, digits and underscores", macro)
+	} else if slices.ContainsFunc(l.k.defines, func(d define) bool { return d.macro == macro }) {
+		l.fail(at, "the macro %s is defined twice", macro)
+	}
+	l.k.defines = append(l.k.defines, define{macro, value})
 }

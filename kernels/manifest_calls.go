@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 )
 
 var fills = map[string]plan.Fill{"uniform": plan.Uniform, "normal": plan.Normal, "bits": plan.Bits}
+
+// cppTypes are template arguments that need no quotes.
+var cppTypes = []any{"float", "double", "int", "unsigned", "char", "short", "long", "bool", "half", "__half", "__nv_bfloat16"}
 
 func asStrings[S ~string](list []S) []string {
 	texts := make([]string, len(list))
@@ -38,7 +42,11 @@ func (l *loader) calls(doc document, root yamlnode.Node) {
 	}
 	k.draw, k.prepare, k.reference, k.launches = phase("setup"), phase("prepare"), phase("reference"), phase("launches")
 
-	k.tolerance = l.formula(doc.values["tolerance"])
+	for i, b := range k.buffers {
+		l.checkAnswer(b, doc.sections["buffers"][i].Key)
+	}
+
+	k.tolerance = l.fixedFormula(doc.values["tolerance"])
 	work := l.record(doc.values["work"], "flops bytes bytes_in")
 	k.flops, k.bytes, k.bytesIn = l.formula(work["flops"]), l.formula(work["bytes"]), l.bufferName(work["bytes_in"])
 	if n := doc.values["cublas"]; !n.Absent() {
@@ -47,6 +55,28 @@ func (l *loader) calls(doc document, root yamlnode.Node) {
 			k.cublas[key] = l.word(value, []any{"f16", "bf16", "f32"})
 		}
 	}
+}
+
+// checkAnswer refuses an output whose right answer nothing provides.
+func (l *loader) checkAnswer(b buffer, at yamlnode.Node) {
+	i := slices.IndexFunc(l.k.buffers, func(other buffer) bool { return other.name == b.expect })
+	switch {
+	case i < 0:
+	case !b.role.Checked():
+		l.fail(at, "%s expects an answer, so its role must be output or inout", b.name)
+	case l.k.buffers[i].role.Checked() || l.k.buffers[i].role.PerCall():
+		l.fail(at, "%s holds the answer for %s, so give it the role reference", b.expect, b.name)
+	case l.k.buffers[i].fill == plan.Poison && l.k.buffers[i].file.Expr == nil && l.k.buffers[i].values.Expr == nil && len(l.k.draw)+len(l.k.reference) == 0:
+		l.fail(at, "nothing writes %s: give it a file, or add a reference launch", b.expect)
+	}
+}
+
+// dataFile reads the path of an array, which must exist.
+func (l *loader) dataFile(n yamlnode.Node) formula {
+	if _, err := os.Stat(l.beside(n)); err != nil {
+		l.fail(n, "%w", err)
+	}
+	return formula{expr.Const(l.beside(n)), n}
 }
 
 // settleBuffers checks that there is something to verify, and picks the buffers to time cold if
@@ -95,7 +125,10 @@ func (l *loader) buffer(f yamlnode.Field) buffer {
 		span: l.formula(r["range"]), values: l.formula(r["values"]), cold: l.flag(r["cold"]),
 	}
 	if !r["file"].Absent() {
-		b.file = formula{expr.Const(l.beside(r["file"])), r["file"]}
+		b.file = l.dataFile(r["file"])
+	}
+	if !b.role.PerCall() {
+		l.fixed = append(l.fixed, b.when, b.kind, b.shape, b.span, b.values)
 	}
 	if b.role == plan.Input || b.role == plan.Stored || b.role == plan.InOut || !r["fill"].Absent() || b.span.Expr != nil {
 		b.fill = fills[l.choice(r["fill"], "fill", "uniform", "normal", "bits")]
@@ -116,8 +149,8 @@ func (l *loader) launch(f yamlnode.Field) launch {
 	if !r["source"].Absent() {
 		out.source = l.source(r["source"])
 	}
-	for _, n := range r["template"].Items() {
-		out.template = append(out.template, l.formula(n))
+	for _, n := range r["template"].Phrases() {
+		out.template = append(out.template, l.word(n, cppTypes))
 	}
 	for _, n := range r["args"].Items() {
 		out.args = append(out.args, l.argument(n))
@@ -130,8 +163,10 @@ func (l *loader) launch(f yamlnode.Field) launch {
 
 func (l *loader) argument(n yamlnode.Node) argument {
 	if !n.IsMap() {
-		if slices.Contains(l.names, l.text(n)) && !slices.ContainsFunc(l.k.buffers, func(b buffer) bool { return b.name == l.text(n) }) {
-			l.fail(n, "a scalar argument needs its type, such as {i32: %s}", l.text(n))
+		text := l.text(n)
+		scalar := slices.Contains(l.names, text) || text != "" && !expr.IsName(text)
+		if scalar && !slices.ContainsFunc(l.k.buffers, func(b buffer) bool { return b.name == text }) {
+			l.fail(n, "a scalar argument needs its type, such as {i32: %s}", text)
 		}
 		return argument{value: formula{expr.Const(l.bufferName(n)), n}}
 	}
@@ -147,7 +182,7 @@ func (l *loader) argument(n yamlnode.Node) argument {
 				value: l.bufferChoice(m["buffer"]), mapped: plan.Type(l.choice(m["type"], "type", asStrings(plan.Types)...)),
 				shape: l.formula(m["shape"]), box: l.formula(m["box"]), swizzle: l.formula(m["swizzle"]),
 			}
-		default:
+		case plan.Type(key).Valid():
 			return argument{scalar: plan.Type(key), value: l.formula(value)}
 		}
 	}

@@ -25,6 +25,9 @@ func (in *Instance) planner(config rules.Values) *planner {
 // Plan returns the timed launches of a config.
 func (in *Instance) Plan(config rules.Values) (*plan.Plan, error) {
 	p := in.planner(config)
+	if p.err != nil {
+		return nil, p.err
+	}
 	call := p.call()
 	return &call, p.err
 }
@@ -33,6 +36,9 @@ func (in *Instance) Plan(config rules.Values) (*plan.Plan, error) {
 // which is also the reference if the manifest has no other.
 func (in *Instance) Setup() (*plan.Setup, error) {
 	p, k := in.planner(in.Default), in.Kernel
+	if p.err != nil {
+		return nil, p.err
+	}
 	s := &plan.Setup{
 		Key:  fmt.Sprint(k.Name, k.Hash, in.GPU.Arch, in.Problem),
 		Draw: plan.Plan{Launches: p.launches(k.draw)}, Prepare: plan.Plan{Launches: p.launches(k.prepare)},
@@ -52,7 +58,9 @@ func (in *Instance) Setup() (*plan.Setup, error) {
 			s.Bytes += float64(made.Bytes())
 		}
 	}
-	s.Bytes = p.number(k.bytes, s.Bytes)
+	if s.Bytes = p.number(k.bytes, s.Bytes); s.Tolerance < 0 {
+		p.fail(k.tolerance, "a tolerance cannot be negative")
+	}
 	if c := k.cublas; c != nil {
 		s.Cublas = &plan.Gemm{
 			Type: p.elementType(c["type"]), M: p.whole(c["m"], 0), N: p.whole(c["n"], 0), K: p.whole(c["k"], 0),
@@ -101,7 +109,9 @@ func (p *planner) sizes(f formula) []int64 {
 	var sizes []int64
 	for _, v := range p.list(f) {
 		size, ok := expr.Whole(v)
-		if !ok || size < 0 {
+		if _, isFloat := v.(float64); isFloat && !ok {
+			p.fail(f, "%s is not a whole number; divide with // or ceil_div", expr.Literal(v))
+		} else if !ok || size < 0 {
 			p.fail(f, "%s is not a size", expr.Literal(v))
 		}
 		sizes = append(sizes, size)

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tuna-autotuner/tuna/internal/expr"
 	"github.com/tuna-autotuner/tuna/internal/plan"
@@ -20,6 +21,8 @@ import (
 )
 
 const maxSourceBytes = 16 << 20
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 var includePattern = regexp.MustCompile(`(?m)^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]`)
 
@@ -45,9 +48,12 @@ func (l *loader) source(n yamlnode.Node) *plan.Source {
 }
 
 func (l *loader) gather(s *plan.Source, file string) (string, error) {
-	name, err := filepath.Rel(l.root, file)
+	// A file has one name, and so a kernel one hash, however the manifest's path was spelt.
+	root, _ := filepath.Abs(l.root)
+	whole, _ := filepath.Abs(file)
+	name, err := filepath.Rel(root, whole)
 	if err != nil {
-		name = file
+		return "", err
 	}
 	if _, seen := s.Files[name]; seen {
 		return name, nil
@@ -57,16 +63,18 @@ func (l *loader) gather(s *plan.Source, file string) (string, error) {
 		return "", err
 	}
 	s.Files[name] = ""
-	s.Files[name] = includePattern.ReplaceAllStringFunc(strings.ReplaceAll(string(text), "\r\n", "\n"), func(line string) string {
+	s.Files[name] = includePattern.ReplaceAllStringFunc(lineEnds.Replace(string(text)), func(line string) string {
 		match, folders := includePattern.FindStringSubmatch(line), l.includes
-		if match[2] == `"` {
+		if filepath.IsAbs(match[3]) {
+			folders = []string{"/"}
+		} else if match[2] == `"` {
 			folders = append([]string{filepath.Dir(file)}, folders...)
 		}
 		for _, folder := range folders {
 			header, problem := l.gather(s, filepath.Join(folder, match[3]))
 			if problem == nil {
 				return match[1] + `"` + header + `"`
-			} else if !errors.Is(problem, fs.ErrNotExist) {
+			} else if !errors.Is(problem, fs.ErrNotExist) && !errors.Is(problem, syscall.EISDIR) && !errors.Is(problem, syscall.ENOTDIR) {
 				err = problem
 			}
 		}
@@ -75,8 +83,8 @@ func (l *loader) gather(s *plan.Source, file string) (string, error) {
 	return name, err
 }
 
-// hash covers the sources, options, buffers and launches, with definitions written out. Values,
-// defaults and constraints are left out, so that changing the space keeps every trial.
+// hash covers the sources, options, buffers and launches, with definitions written out. Parameters'
+// values, defaults and constraints are left out, so that changing the space keeps every trial.
 func (k *Kernel) hash() string {
 	sum, scope := sha256.New(), &expr.Scope{Definitions: k.Rules.Let}
 	write := func(label any, formulas ...formula) {
@@ -89,6 +97,12 @@ func (k *Kernel) hash() string {
 		}
 	}
 	write(k.options, k.tolerance)
+	// A problem's key leaves these out, so another default would change what old keys mean.
+	for _, a := range k.Rules.Attributes {
+		if !a.Shown && a.Length == 0 {
+			write([]any{a.Name, a.Values[a.Default]})
+		}
+	}
 	for _, d := range k.defines {
 		write(d.macro, d.value)
 	}

@@ -43,7 +43,10 @@ func (l *loader) t1(root yamlnode.Node) {
 	for _, n := range space["TuningParameters"].Items() {
 		r := l.open(n, "Name", "Values")
 		p := rules.Parameter{Name: l.text(r["Name"]), Values: l.values(r["Values"])}
-		p.Default = expr.Const(p.Values[max(rules.Match(p.Values, rules.Scalar(l.text(r["Default"]))), 0)])
+		p.Default = expr.Const(p.Values[0])
+		for _, given := range r["Default"].Items() { // some files have a list of one
+			p.Default = expr.Const(p.Values[max(rules.Match(p.Values, rules.Scalar(l.text(given))), 0)])
+		}
 		l.declare(p.Name, n)
 		l.addParameter(p, p.Name, n)
 	}
@@ -59,7 +62,7 @@ func (l *loader) t1(root yamlnode.Node) {
 	l.k.Rules.Let["ProblemSize"] = expr.List(sizes...)
 	for _, n := range space["Conditions"].Items() {
 		test := l.open(n, "Expression")["Expression"]
-		l.k.Rules.Constraints = append(l.k.Rules.Constraints, rules.Rule{Name: l.text(test), Test: l.formula(test).Expr})
+		l.k.Rules.Constraints = append(l.k.Rules.Constraints, l.condition(l.text(test), l.formula(test)))
 	}
 	if l.err != nil {
 		return
@@ -135,12 +138,7 @@ func (l *loader) t1Argument(call *launch, n yamlnode.Node, unnamed string) {
 		call.shared = formula{expr.Apply("+", cmp.Or(call.shared.Expr, expr.Const(int64(0))), bytes), n}
 		return
 	}
-	// All configs share the buffers, so in a size a parameter stands for the list of its values.
-	lists := &expr.Scope{Values: map[string]any{}}
-	for _, p := range l.k.Rules.Parameters {
-		lists.Values[p.Name] = []any(p.Values)
-	}
-	b.shape = formula{expr.List(lists.Fold(size), expr.Const(width)), r["Size"]}
+	b.shape = formula{expr.List(l.t1Size(size), expr.Const(width)), cmp.Or(r["Size"], n)}
 	l.t1Fill(&b, r)
 	// A T1 output starts from its fill, and a kernel may rely on that.
 	if access := l.text(r["AccessType"]); access == "WriteOnly" || access == "ReadWrite" || expr.Truth(rules.Scalar(l.text(r["Output"]))) {
@@ -155,13 +153,33 @@ func (l *loader) t1Argument(call *launch, n yamlnode.Node, unnamed string) {
 	}
 }
 
+// t1Size takes the parameters out of a buffer's size, since all configs share the buffer. Each
+// stands for the list of its values, as in max(PAD), or where that makes no sense for its largest.
+func (l *loader) t1Size(size *expr.Expr) *expr.Expr {
+	lists, largest, problem := rules.Values{}, rules.Values{}, rules.Values{}
+	for _, p := range l.k.Rules.Parameters {
+		lists[p.Name] = []any(p.Values)
+		largest[p.Name] = slices.MaxFunc(p.Values, func(a, b any) int { sign, _ := expr.Compare(a, b); return sign })
+	}
+	for _, d := range l.k.Rules.Dimensions {
+		problem[d.Name] = d.Default
+	}
+	if _, err := l.k.Rules.Scope(problem, nil, lists).Int(size); err != nil {
+		lists = largest
+	}
+	return (&expr.Scope{Values: lists}).Fold(size)
+}
+
 func (l *loader) t1Fill(b *buffer, r map[string]yamlnode.Node) {
 	b.fill = plan.Uniform
 	switch l.choice(r["FillType"], "FillType", "constant", "random", "binaryraw") {
 	case "constant":
 		b.values = formula{cmp.Or(l.formula(r["FillValue"]).Expr, expr.Const(int64(0))), r["FillValue"]}
 	case "binaryraw":
-		b.file, b.raw = formula{expr.Const(l.beside(r["DataSource"])), r["DataSource"]}, true
+		if r["DataSource"].Absent() {
+			l.fail(r["FillType"], "DataSource is missing")
+		}
+		b.file, b.raw = l.dataFile(r["DataSource"]), true
 	}
 }
 

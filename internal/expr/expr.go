@@ -55,7 +55,8 @@ func Apply(op string, args ...*Expr) *Expr {
 		e.size += a.size + 1
 	}
 	if e.size > maxNodes {
-		return failure(fmt.Errorf("the expression has more than %d parts", maxNodes))
+		// It keeps its size, so that whatever holds it is too large as well.
+		return &Expr{op: opError, value: fmt.Errorf("the expression has more than %d parts", maxNodes), size: maxNodes}
 	}
 	return e
 }

@@ -64,7 +64,11 @@ func ofNumber(f func(float64) float64, rounds bool) function {
 		if !ok {
 			return nil, nil
 		}
-		if _, isInteger := integer(args[0]); !isInteger && !rounds {
+		if i, isInteger := integer(args[0]); isInteger && f(x) == x {
+			return i, nil
+		} else if isInteger {
+			return arithmetic("-", int64(0), i)
+		} else if !rounds {
 			return f(x), nil
 		}
 		if i, fits := Whole(f(x)); fits {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 )
 
 var (
 	errZeroDivision = errors.New("division by zero")
 	errOverflow     = errors.New("the number is too large")
+	errTooSlow      = errors.New("the expression takes too long to evaluate")
 	errTooLong      = fmt.Errorf("a list or string is longer than %d", maxItems)
 )
 
@@ -102,6 +104,10 @@ func compute(op string, v []any) (any, error) {
 		}
 		return sign == 0 && len(op) == 2 || sign < 0 && op[0] == '<' || sign > 0 && op[0] == '>', nil
 	case "in":
+		part, isText := v[0].(string)
+		if text, ok := v[1].(string); ok && isText {
+			return strings.Contains(text, part), nil
+		}
 		list, ok := v[1].([]any)
 		if !ok {
 			return nil, misuse(op, v...)
@@ -136,7 +142,7 @@ func arithmetic(op string, a, b any) (any, error) {
 	x, okX := Float(a)
 	y, okY := Float(b)
 	switch {
-	case okY && y == 0 && (op == "/" || op == "//" || op == "%"):
+	case okY && y == 0 && (op == "/" || op == "//" || op == "%"), okX && x == 0 && op == "**" && y < 0:
 		return nil, errZeroDivision
 	case okI && okJ && op != "/" && (op != "**" || j >= 0):
 		return integers(op, i, j)
@@ -145,6 +151,12 @@ func arithmetic(op string, a, b any) (any, error) {
 			return nil, errOverflow
 		} else if ok {
 			return f, nil
+		}
+	case op == "*" && okJ:
+		if list, ok := a.([]any); ok && float64(len(list))*y > maxItems {
+			return nil, errTooLong
+		} else if ok {
+			return slices.Repeat(list, int(min(max(j, 0), maxItems))), nil
 		}
 	case op == "+":
 		if s, ok := a.(string); ok {
@@ -172,7 +184,8 @@ func floats(op string, x, y float64) (float64, bool) {
 	case "/":
 		return x / y, true
 	case "//":
-		return math.Floor(x / y), true
+		r, _ := floats("%", x, y)
+		return math.Round((x - r) / y), true
 	case "**":
 		return math.Pow(x, y), true
 	case "%":

@@ -2,7 +2,9 @@ package expr
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -51,6 +53,9 @@ func Parse(text string) (*Expr, error) {
 	if p.token != "" {
 		p.unexpected()
 	}
+	if e.op == opError {
+		p.fail("%v", e.value)
+	}
 	if p.err != nil {
 		return nil, p.err
 	}
@@ -80,6 +85,8 @@ func (p *parser) unexpected() *Expr {
 	switch p.token {
 	case "":
 		return p.fail("the expression ends too soon")
+	case "=":
+		return p.fail(`unexpected "=": compare with ==`)
 	case "&", "|", "!":
 		return p.fail("unexpected %q: write and, or and not as words", p.token)
 	}
@@ -213,7 +220,7 @@ func (p *parser) atom() *Expr {
 		return Name(token)
 	}
 	if functions[token] == nil {
-		return p.fail("unknown function %s", token)
+		return p.fail("unknown function %s; the functions are %s", token, strings.Join(slices.Sorted(maps.Keys(functions)), ", "))
 	}
 	p.next()
 	p.expect("(")

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Scope gives names their meaning. It remembers the definitions it has worked out, so neither map
@@ -20,7 +21,10 @@ type Scope struct {
 // that the scope lacks. An error stays inside it, and surfaces if that branch is evaluated.
 func (s *Scope) Fold(e *Expr) *Expr {
 	s.steps = 0
-	return s.fold(e)
+	if e = s.fold(e); s.steps > maxSteps {
+		return failure(errTooSlow)
+	}
+	return e
 }
 
 // Eval returns e's value.
@@ -31,7 +35,7 @@ func (s *Scope) Eval(e *Expr) (any, error) {
 	case opError:
 		return nil, e.value.(error)
 	}
-	return nil, fmt.Errorf("%s has no value here", e.Names()[0])
+	return nil, fmt.Errorf("%s has no value here", strings.Join(e.Names(), " or "))
 }
 
 // Int returns e's value, which must be a whole number.
@@ -59,7 +63,7 @@ func (s *Scope) Holds(e *Expr) (bool, error) {
 
 func (s *Scope) fold(e *Expr) *Expr {
 	if s.steps++; s.steps > maxSteps {
-		return failure(errors.New("the expression takes too long to evaluate"))
+		return failure(errTooSlow)
 	}
 	switch e.op {
 	case opConst, opError:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -50,6 +51,9 @@ func Hint(word string, choices []string) string {
 	best, least := "", 2+len(word)/4
 	for _, choice := range choices {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(choice))
+		if distance == 2 && slices.Equal(letters(word), letters(choice)) {
+			distance = 1 // two letters swapped are one slip
+		}
 		if distance < least && distance < max(len(word), len(choice)) {
 			best, least = choice, distance
 		}
@@ -62,3 +66,5 @@ func Hint(word string, choices []string) string {
 	}
 	return "the choices are " + strings.Join(choices, ", ")
 }
+
+func letters(word string) []rune { return slices.Sorted(slices.Values([]rune(strings.ToLower(word)))) }

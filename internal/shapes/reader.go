@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/tuna-autotuner/tuna/internal/expr"
 	"github.com/tuna-autotuner/tuna/internal/input"
@@ -157,10 +156,10 @@ func (list settings) check(keys, tunable []string) error {
 		case slices.Contains(keys, s.name):
 		case slices.Contains(tunable, s.name):
 			return s.key.Errorf("%s is a tunable parameter, not part of a problem; restrict it with --set %s=...", s.name, s.name)
-		case s.typed == nil && s.at.Absent() && strings.Contains(s.name, ":"):
-			return s.key.Errorf("unknown key %q; put a space after the colon", s.name)
-		default:
+		case s.typed != nil:
 			return s.key.Errorf("unknown key %q; %s", s.name, input.Hint(s.name, keys))
+		default:
+			return yamlnode.Field{Name: s.name, Key: s.key, Value: s.at}.Unknown(keys)
 		}
 	}
 	return nil

@@ -3,10 +3,7 @@
 package yamlnode
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -14,11 +11,6 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/input"
 )
-
-// MaxBytes is the largest shapes file or manifest.
-const MaxBytes = 1 << 20
-
-const maxExpanded = 1_000_000
 
 // Node is a place in a file. The zero Node is an absent value.
 type Node struct {
@@ -30,42 +22,6 @@ type Node struct {
 type Field struct {
 	Name       string
 	Key, Value Node
-}
-
-// Parse reads a file that holds one document.
-func Parse(file string, text []byte) (Node, error) {
-	var found *yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Node{}, input.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		if root := (Node{file, document.Content[0]}); !root.Absent() && found != nil {
-			return Node{}, root.Errorf("a second document begins; the file must hold one")
-		} else if !root.Absent() {
-			found = root.y
-		}
-	}
-	if found == nil {
-		return Node{}, input.Errorf("%s:1: the file is empty", file)
-	}
-	if budget := maxExpanded; !fits(found, &budget, 0) {
-		return Node{}, input.Errorf("%s:1: the file nests too deeply, or its anchors expand to more than %d values", file, maxExpanded)
-	}
-	return Node{file, found}, nil
-}
-
-func fits(y *yaml.Node, budget *int, depth int) bool {
-	if *budget--; *budget < 0 || depth > 64 {
-		return false
-	}
-	if y.Alias != nil {
-		return fits(y.Alias, budget, depth+1)
-	}
-	return !slices.ContainsFunc(y.Content, func(c *yaml.Node) bool { return !fits(c, budget, depth+1) })
 }
 
 func (n Node) child(y *yaml.Node) Node {
@@ -126,6 +82,23 @@ func (n Node) Items() []Node {
 	return items
 }
 
+// Phrases is Items for a list of expressions. YAML cuts [max(a, b), c] at every comma; this joins
+// the pieces again.
+func (n Node) Phrases() []Node {
+	var phrases []Node
+	open := false
+	for _, item := range n.Items() {
+		if last := len(phrases) - 1; open && item.y.Kind == yaml.ScalarNode {
+			joined := *phrases[last].y
+			joined.Value += ", " + item.y.Value
+			item, phrases = Node{n.File, &joined}, phrases[:last]
+		}
+		open = item.y.Style == 0 && strings.Count(item.y.Value, "(") > strings.Count(item.y.Value, ")")
+		phrases = append(phrases, item)
+	}
+	return phrases
+}
+
 // Fields returns a mapping's entries in order, with merged ones last.
 func (n Node) Fields() ([]Field, error) {
 	if n.Absent() {
@@ -170,9 +143,20 @@ func (n Node) Record(keys ...string) (map[string]Node, error) {
 	record := map[string]Node{}
 	for _, f := range fields {
 		if len(keys) > 0 && !slices.Contains(keys, f.Name) && !strings.HasPrefix(f.Name, "x-") {
-			return record, f.Key.Errorf("unknown key %q; %s", f.Name, input.Hint(f.Name, keys))
+			return record, f.Unknown(keys)
 		}
 		record[f.Name] = f.Value
 	}
 	return record, err
+}
+
+// Unknown returns the mistake of a key that is none of keys, with its likely cause.
+func (f Field) Unknown(keys []string) error {
+	hint := input.Hint(f.Name, keys)
+	if f.Value.Absent() && strings.Contains(f.Name, ":") {
+		hint = "put a space after the colon"
+	} else if f.Value.Absent() && strings.ContainsAny(f.Name, "0123456789)") {
+		hint = "between braces, a value with a comma in it needs brackets or quotes"
+	}
+	return f.Key.Errorf("unknown key %.60q; %s", f.Name, hint)
 }
