@@ -1,0 +1,70 @@
+package tuner
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tuna-autotuner/tuna/paramstore"
+)
+
+// commitEvery bounds what a SIGKILL can cost, and leaves the store free for readers in between.
+const commitEvery = 100 * time.Millisecond
+
+// journal gathers the updates of all problems into few commits, since each waits for the disk.
+type journal struct {
+	store      *paramstore.Store
+	quit, gone chan struct{}
+
+	adding  sync.Mutex
+	updates []paramstore.Update
+
+	writing sync.Mutex
+	err     error // the first; nothing is written after it
+}
+
+func openJournal(store *paramstore.Store, failed func(error)) *journal {
+	j := &journal{store: store, quit: make(chan struct{}), gone: make(chan struct{})}
+	go func() {
+		defer close(j.gone)
+		for {
+			select {
+			case <-j.quit:
+				return
+			case <-time.After(commitEvery):
+				if err := j.flush(); err != nil {
+					failed(err)
+				}
+			}
+		}
+	}()
+	return j
+}
+
+func (j *journal) add(u paramstore.Update) {
+	j.adding.Lock()
+	defer j.adding.Unlock()
+	if last := len(j.updates) - 1; last >= 0 && j.updates[last].Problem.Key == u.Problem.Key && j.updates[last].Winner == nil {
+		u.Trials, j.updates = append(j.updates[last].Trials, u.Trials...), j.updates[:last]
+	}
+	j.updates = append(j.updates, u)
+}
+
+// flush returns once all that was added is on disk.
+func (j *journal) flush() error {
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	j.adding.Lock()
+	updates := j.updates
+	j.updates = nil
+	j.adding.Unlock()
+	if j.err == nil && len(updates) > 0 {
+		j.err = j.store.Commit(updates...)
+	}
+	return j.err
+}
+
+func (j *journal) close() error {
+	close(j.quit)
+	<-j.gone
+	return j.flush()
+}
