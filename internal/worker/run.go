@@ -34,7 +34,7 @@ func (s *session) run(r *Run, reply *Reply) {
 		s.rotate()
 		field.enter(&reply.Readings[i].Samples, us, len(s.rotation), func(turn int) { c.enqueue(s.stream, s.rotation[turn]) })
 		if r.Hot {
-			field.enter(&reply.Hot[i], us, 1, func(int) { c.enqueue(s.stream, s.buffers) })
+			field.enter(&reply.Hot[i], us, 1, func(int) { c.enqueue(s.stream, s.rotation[len(s.rotation)-1]) })
 		}
 	}
 	if r.Cublas && !r.late() {

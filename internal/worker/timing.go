@@ -17,10 +17,13 @@ const (
 
 // contender is something to time: a graph of back-to-back calls, each on the next copy of the weights.
 type contender struct {
-	graph   cuda.Graph
-	calls   int
-	us      float64 // the latest estimate for one call
+	enqueue func(turn int)
+	copies  int
+	us      float64 // the least time seen for one call
 	samples *[]float64
+
+	graph cuda.Graph
+	calls int
 }
 
 // field is what is timed together. Samples take turns, so that a drift in the card's speed touches all alike.
@@ -36,23 +39,49 @@ func (f *field) free() {
 	}
 }
 
-// enter adds a contender whose call takes roughly `us`, as timed alone between two events.
+// enter adds a contender whose call takes roughly `us`.
 func (f *field) enter(samples *[]float64, us float64, copies int, enqueue func(turn int)) {
-	const launchUS = 3 // that such a timing adds
-	c := &contender{us: us, samples: samples}
-	wanted := math.Ceil(f.WindowUS / max(us-launchUS, 1) / float64(copies))
-	c.calls = min(min(int(wanted), max(1, mostCalls/copies))*copies, max(1, int(longestUS/max(us, 1))))
-	c.graph = must(f.stream.Capture(func() error {
-		if stop := attempt(func() {
-			for i := range c.calls {
-				enqueue(i % copies)
-			}
-		}); stop.fault != None {
-			return stop.error
-		}
-		return nil
-	}))
+	c := &contender{enqueue: enqueue, copies: copies, us: us, samples: samples}
+	f.capture(c)
 	f.contenders = append(f.contenders, c)
+}
+
+// length returns how many calls fill a sample's window with whole rotations.
+func (f *field) length(c *contender) int {
+	us := max(c.us, 1)
+	rotations := min(int(math.Ceil(f.WindowUS/us/float64(c.copies))), max(1, mostCalls/c.copies))
+	return min(rotations*c.copies, max(1, int(longestUS/us)))
+}
+
+func (f *field) capture(c *contender) {
+	calls := f.length(c)
+	graph := must(f.stream.Capture(func() error {
+		return attempt(func() {
+			for i := range calls {
+				c.enqueue(i % c.copies)
+			}
+		}).error
+	}))
+	if c.graph != 0 {
+		c.graph.Free()
+	}
+	c.graph, c.calls = graph, calls
+}
+
+// warm replays each graph once, which uploads it. A first estimate can be far too long, so a graph
+// that proves too short, or that leaves out copies, is made again.
+func (f *field) warm() {
+	for again := true; again; {
+		again = false
+		for i, us := range f.rounds(f.affordable(1), nil) {
+			c := f.contenders[i]
+			c.us = min(c.us, us)
+			if wanted := f.length(c); wanted > 2*c.calls || c.calls < c.copies && 10*wanted > 11*c.calls {
+				f.capture(c)
+				again = true
+			}
+		}
+	}
 }
 
 // affordable returns how many of the wanted rounds fit before the deadline.
@@ -71,10 +100,7 @@ func (f *field) sample(reply *Reply) {
 	if len(f.contenders) == 0 {
 		return
 	}
-	// The first replay of a graph also uploads it, so it only shows what is clearly too slow.
-	for i, us := range f.rounds(f.affordable(1), nil) {
-		f.contenders[i].us = min(f.contenders[i].us, us)
-	}
+	f.warm()
 	hopeful := slices.ContainsFunc(f.contenders, func(c *contender) bool { return f.CutoffUS == 0 || c.us < f.CutoffUS })
 	var times []float64
 	if hopeful {

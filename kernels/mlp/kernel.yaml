@@ -67,7 +67,7 @@ defines:
 
 buffers:
   x: {when: pass != "backward_input", type: f32, shape: [m, k], fill: normal}
-  w: {when: not for_weight, type: f32, shape: [n, k], fill: normal}
+  w: {when: not for_weight, type: f32, shape: [n, k], fill: normal, cold: true}
   dy: {when: not forward, type: f32, shape: [m, n], fill: normal}
   bias: {when: forward, type: f32, shape: [n], fill: normal}
   out: {role: output, type: f32, shape: [rows, columns], expect: exact}
