@@ -1,0 +1,149 @@
+package gputest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tuna-autotuner/tuna/internal/gpus"
+	"github.com/tuna-autotuner/tuna/internal/lineup"
+	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/kernels"
+)
+
+const table4 = "format=table4 table=[0,0.03,4,6,2,3,1,1.5,-0.2,-0.03,-4,-5.5,-2,-3,-1,-1.25]"
+
+// A kind is a problem without its dimensions. The core kinds have one of each format, and between
+// them every decoder and every extra launch.
+var (
+	coreKinds = []string{
+		"format=fp4", "format=nf4 group=64", table4, "format=mxfp4", "format=nvfp4",
+		"format=int4 group=128 zeros=true act_order=true", "format=int8", "format=q4_0", "format=q8_0", "format=q4_0 act=q8_1",
+	}
+	allKinds = slices.Concat(coreKinds, []string{
+		"format=fp4 group=32", "format=fp4 group=64", "format=fp4 group=128", "format=nf4", table4 + " group=32", table4 + " group=128",
+		"format=int4", "format=int4 group=32", "format=int4 group=64", "format=int4 group=128", "format=int4 group=64 act_order=true",
+		"format=int4 zeros=true", "format=int4 group=32 zeros=true", "format=q8_0 act=q8_1",
+		"act=bf16 format=fp4", "act=bf16 format=fp4 group=32", "act=bf16 format=nf4 group=64", "act=bf16 " + table4,
+		"act=bf16 format=mxfp4", "act=bf16 format=nvfp4", "act=bf16 format=int4", "act=bf16 format=int4 group=128 zeros=true",
+		"act=bf16 format=int4 group=32 act_order=true", "act=bf16 format=int8", "act=bf16 format=q4_0", "act=bf16 format=q8_0",
+	})
+	passes   = []string{"pass=forward", "pass=backward_input", "pass=backward_weight"}
+	standIns = []string{"v100", "t4", "a6000", "rtx5070-laptop"}
+)
+
+// family is one kind of problem on one kind of card.
+type family struct {
+	kernel, kind string
+	gpu          gpus.Spec
+}
+
+func (f family) String() string {
+	words := slices.DeleteFunc(strings.Fields(f.kind), func(word string) bool { return strings.HasPrefix(word, "table=") })
+	return fmt.Sprintf("%s/sm_%d/%s", f.kernel, f.gpu.Arch, strings.Join(words, ","))
+}
+
+// supported is what docs/formats.md promises.
+func (f family) supported() bool {
+	return (f.gpu.Arch >= 80 || !strings.Contains(f.kind, "bf16")) && (f.gpu.Arch >= 75 || !strings.Contains(f.kind, "q8_1"))
+}
+
+func families(kernel string, gpu gpus.Spec, kinds ...string) (list []family) {
+	for _, kind := range kinds {
+		if f := (family{kernel, kind, gpu}); f.supported() {
+			list = append(list, f)
+		}
+	}
+	return list
+}
+
+// at binds the family to some dimensions.
+func (f family) at(t *testing.T, shape string) *kernels.Instance {
+	t.Helper()
+	if f.kernel == "moe" {
+		shape = "experts=8 top_k=2 " + shape
+	}
+	return bind(t, f.kernel, shape+" "+f.kind, f.gpu)
+}
+
+// sample draws a config for each regime that the card has: a small batch or a large one, then the
+// same with wgmma. Each costs a compilation, which every shape and launch of it then shares.
+func (f family) sample(t *testing.T) (configs []rules.Values) {
+	t.Helper()
+	for i, regime := range []struct{ shape, only string }{
+		{"m=16 n=8192 k=8192", "variant=mma"},
+		{"m=128 n=8192 k=8192", "variant=mma"},
+		{"m=48 n=8192 k=8192", "variant=wgmma"},
+		{"m=2048 n=8192 k=8192", "variant=wgmma schedule=persistent"},
+	} {
+		if i > 1 && f.kernel != "gemm" {
+			break
+		}
+		in, only := f.at(t, regime.shape), map[string][]any{}
+		for name, v := range values(regime.only) {
+			only[name] = []any{v}
+		}
+		space, err := in.Space(only)
+		ok(t, err)
+		drawn := lineup.Sample(in, space, 1, uint64(10*f.gpu.Arch+i))
+		if wanted := i < 2 || f.gpu.Arch == 90 && !strings.Contains(f.kind, "q8_1"); wanted && len(drawn) == 0 {
+			t.Fatalf("%v has no config with %s at %s", f, regime.only, regime.shape)
+		}
+		configs = append(configs, drawn...)
+	}
+	return configs
+}
+
+func choices(in *kernels.Instance, name string) []any {
+	r := in.Kernel.Rules
+	if i := slices.Index(r.ParameterNames(), name); i >= 0 {
+		return r.Parameters[i].Values
+	}
+	return []any{nil}
+}
+
+// launches returns the legal ways to launch configs: whole, and split under each schedule. `turn`
+// chooses among the splits.
+func launches(in *kernels.Instance, configs []rules.Values, turn int) (legal []rules.Values) {
+	splits := choices(in, "split")
+	for i, config := range configs {
+		for j, schedule := range choices(in, "schedule") {
+			for _, split := range []any{splits[0], splits[1+(turn+i+j)%(len(splits)-1)]} {
+				partial := maps.Clone(config)
+				partial["schedule"], partial["split"] = schedule, split
+				if c := must(in.Kernel.Rules.Complete(in.Problem, in.GPU, partial)); in.Check(c) == nil {
+					legal = append(legal, c)
+				}
+			}
+		}
+	}
+	return legal
+}
+
+func entered(in *kernels.Instance, configs ...rules.Values) *lineup.Problem {
+	p := &lineup.Problem{Job: shapes.Job{Name: in.Kernel.Name, Kernel: in.Kernel, Problem: in.Problem}, Instance: in}
+	for _, config := range configs {
+		p.Entrants = append(p.Entrants, lineup.Entrant{Config: config})
+	}
+	return p
+}
+
+// over returns the launches of configs at each shape. Where none is legal, the default stands in.
+func (f family) over(t *testing.T, configs []rules.Values, shapes ...string) (problems []*lineup.Problem) {
+	t.Helper()
+	for turn, shape := range shapes {
+		in := f.at(t, shape)
+		legal := launches(in, configs, turn+len(f.kind))
+		if len(legal) == 0 {
+			legal = launches(in, []rules.Values{in.Default}, turn)
+		}
+		if len(legal) == 0 {
+			t.Fatalf("%v has no legal launch at %s", f, shape)
+		}
+		problems = append(problems, entered(in, legal...))
+	}
+	return problems
+}

@@ -1,0 +1,96 @@
+package gputest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tuna-autotuner/tuna/internal/gpus"
+	"github.com/tuna-autotuner/tuna/internal/rules"
+)
+
+// One card for each architecture.
+var architectures = []string{"v100", "t4", "a100", "a6000", "rtx4090", "h100", "b200", "rtx5090"}
+
+// Every format is compiled for every architecture, which take turns at its groups and activations.
+func TestSampledConfigsCompile(t *testing.T) {
+	if noNVRTC != nil {
+		t.Skip(noNVRTC)
+	} else if testing.Short() {
+		t.Skip("it takes two minutes of CPU")
+	}
+	t.Parallel()
+	for a, name := range architectures {
+		gpu := known(name)
+		list := slices.Concat(families("moe", gpu, coreKinds[a]), families("mlp", gpu, passes[a%len(passes)]))
+		for _, format := range []string{"fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0"} {
+			kinds := slices.DeleteFunc(families("gemm", gpu, allKinds...), func(f family) bool { return values(f.kind)["format"] != format })
+			list = append(list, kinds[(a+len(list))%len(kinds)])
+		}
+		for i, f := range list {
+			t.Run(f.String(), func(t *testing.T) {
+				if err := pool.NVRTC.Suits(gpu.Arch, 0); err != nil {
+					t.Skip(err)
+				}
+				t.Parallel()
+				configs, in := f.sample(t), f.at(t, "m=16 n=8192 k=8192")
+				config := launches(in, configs[(a+i)%len(configs):][:1], 0)[0]
+				call, setup := must(in.Plan(config)), must(in.Setup())
+				if (a+i)%4 == 0 {
+					call.Launches = slices.Concat(call.Launches, setup.Draw.Launches, setup.Prepare.Launches, setup.Reference.Launches)
+				}
+				used, err := pool.Link(t.Context(), gpu.Arch, call.Launches)
+				if err != nil {
+					t.Fatalf("--config %q\n%v", config, err)
+				}
+				for j, l := range call.Launches {
+					threads := int(l.Block[0] * l.Block[1] * l.Block[2])
+					if u := used[j]; int(l.Shared)+u.StaticShared > gpu.MaxShared || u.Registers*threads > 65536 {
+						t.Errorf("--config %q: %s cannot be launched with %+v, %d threads and %d shared bytes", config, l.Name, u, threads, l.Shared)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestEveryKnownGPUHasALegalDefault(t *testing.T) {
+	t.Parallel()
+	sizes := []string{"n=32 k=32", "n=4096 k=4096", "n=50257 k=7392", "n=57344 k=8192", "n=256 k=28672"}
+	seen := map[string]bool{}
+	for _, card := range gpus.Known {
+		// Cards that differ only in name and bandwidth have the same rules.
+		limits := fmt.Sprint(card.Arch, card.SMs, card.MaxShared)
+		if seen[limits] {
+			continue
+		}
+		seen[limits] = true
+		for name, kinds := range map[string][]string{"gemm": allKinds, "moe": allKinds, "mlp": passes} {
+			for i, kind := range kinds {
+				for j, m := range []int{1, 16, 24, 64, 100, 256, 8192} {
+					checkDefault(t, family{name, kind, card.Spec}, fmt.Sprintf("m=%d %s", m, sizes[(i+j+len(seen))%len(sizes)]))
+				}
+			}
+		}
+	}
+}
+
+func checkDefault(t *testing.T, f family, shape string) {
+	if f.kernel == "moe" {
+		shape += " experts=8 top_k=2"
+	}
+	in, err := kernel(f.kernel).Bind(must(kernel(f.kernel).Rules.Problem(values(shape+" "+f.kind))), f.gpu)
+	if !f.supported() {
+		if err == nil || !strings.Contains(err.Error(), rules.Spell(values(f.kind)["act"])+" needs") {
+			t.Errorf("%v must be refused with the reason, and the error is %v", f, err)
+		}
+		return
+	}
+	if err == nil {
+		err = in.Check(in.Default)
+	}
+	if err != nil {
+		t.Errorf("%v on %s at %s: %v", f, f.gpu.Name, shape, err)
+	}
+}

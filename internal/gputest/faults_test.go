@@ -1,0 +1,242 @@
+package gputest
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tuna-autotuner/tuna/internal/compile"
+	"github.com/tuna-autotuner/tuna/internal/cuda"
+	"github.com/tuna-autotuner/tuna/internal/lineup"
+	"github.com/tuna-autotuner/tuna/internal/plan"
+	"github.com/tuna-autotuner/tuna/internal/rig"
+	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/kernels"
+)
+
+// How each habit of testdata/faulty must be named, and a word that its detail must have.
+var verdicts = map[string]struct {
+	failure plan.Failure
+	word    string
+}{
+	"good":    {},
+	"broken":  {plan.FailCompile, "this config cannot be built"},
+	"endless": {plan.FailTimeout, "compiling"},
+	"crash":   {plan.FailRuntime, "illegal"},
+	"overrun": {plan.FailRuntime, "outside out"},
+	"hang":    {plan.FailTimeout, "running"},
+	"wrong":   {plan.FailWrong, "index 50000"},
+	"silent":  {plan.FailWrong, "unwritten"},
+}
+
+func checkVerdict(t *testing.T, config rules.Values, failure plan.Failure, detail string) {
+	t.Helper()
+	if want := verdicts[config["HABIT"].(string)]; failure != want.failure || !strings.Contains(detail, want.word) {
+		t.Errorf("%v gave %q (%s), and should give %q (%s)", config, failure, detail, want.failure, want.word)
+	}
+}
+
+func habits(in *kernels.Instance, names string) (configs []rules.Values) {
+	for name := range strings.FieldsSeq(names) {
+		configs = append(configs, must(in.Kernel.Rules.Complete(in.Problem, in.GPU, rules.Values{"HABIT": name})))
+	}
+	return configs
+}
+
+// ownRig has its own worker and compilers, which wait behind no other test's.
+func ownRig(t *testing.T) (*rig.Rig, *compile.Pool) {
+	own := must(compile.NewPool(pool.NVRTC))
+	t.Cleanup(own.Close)
+	r := rig.New(device, own)
+	r.Timeout = 1500 * time.Millisecond
+	t.Cleanup(r.Close)
+	return r, own
+}
+
+// try runs habits in order. The good ones must get a time, and each of the rest its own failure.
+func try(t *testing.T, r *rig.Rig, in *kernels.Instance, names string) {
+	t.Helper()
+	configs := habits(in, names)
+	readings, err := r.Try(t.Context(), in, configs, 0)
+	if err != nil || len(readings) != len(configs) {
+		t.Errorf("%d readings for %q, and error %v", len(readings), names, err)
+	}
+	for i, reading := range readings {
+		if checkVerdict(t, configs[i], reading.Failure, reading.Detail); (reading.Failure == "") != (len(reading.Samples) > 0) {
+			t.Errorf("%v has failure %q and samples %v", configs[i], reading.Failure, reading.Samples)
+		}
+	}
+}
+
+func TestGPUOnlyTheConfigThatWritesOutOfBoundsIsBlamed(t *testing.T) {
+	in := bind(t, "faulty", "", needGPU(t))
+	sit(t, 1)
+	r, _ := ownRig(t)
+	try(t, r, in, "good crash good overrun good")
+}
+
+// Every config adds into `total`, so a good one is right only if that buffer was reset.
+func TestGPUNoConfigSeesAnEarlierOutput(t *testing.T) {
+	in := bind(t, "faulty", "", needGPU(t))
+	sit(t, 1)
+	r, _ := ownRig(t)
+	try(t, r, in, "good silent good good wrong good")
+	race, err := r.Race(t.Context(), in, habits(in, "good silent good"), rig.RaceOptions{Rounds: 3})
+	ok(t, err)
+	for i, config := range habits(in, "good silent good") {
+		checkVerdict(t, config, race.Readings[i].Failure, race.Readings[i].Detail)
+	}
+}
+
+func TestGPUHangsAreKilledAndLeaveNoChild(t *testing.T) {
+	in := bind(t, "faulty", "", needGPU(t))
+	isolate(t, 1, func() {
+		t.Run("deadlines", func(t *testing.T) {
+			r, own := ownRig(t)
+			try(t, r, in, "good")
+			own.Timeout = 3 * time.Second
+			// The good configs queue behind the hang for longer than their own deadline.
+			var all sync.WaitGroup
+			for _, names := range []string{"endless good", "hang good", "good good good good"} {
+				all.Go(func() { try(t, r, in, names) })
+			}
+			all.Wait()
+		})
+		if left := children(os.Getpid()); len(left) > 0 {
+			t.Errorf("processes %v are left", left)
+		}
+	})
+}
+
+func TestGPUNoOrphanOutlivesSIGKILL(t *testing.T) {
+	in := bind(t, "faulty", "", needGPU(t))
+	if isIsolated() {
+		r, own := ownRig(t)
+		r.Timeout = time.Minute
+		lineup.Compile(t.Context(), own, device.Arch, []*lineup.Problem{entered(in, habits(in, "hang")...)})
+		try(t, r, in, "good")
+		time.AfterFunc(500*time.Millisecond, func() { fmt.Println("hanging") })
+		try(t, r, in, "hang endless")
+		return
+	}
+	sit(t, 1)
+	victim := again(t)
+	lines, said := bufio.NewScanner(must(victim.StdoutPipe())), ""
+	ok(t, victim.Start())
+	for lines.Scan() && lines.Text() != "hanging" {
+		said += lines.Text() + "\n"
+	}
+	orphans, worker := children(victim.Process.Pid), workerOf(victim.Process.Pid)
+	_, _ = victim.Process.Kill(), victim.Wait()
+	if worker == 0 {
+		t.Fatalf("there was no worker to orphan\n%s", said)
+	}
+	dead := func(pid int) bool { return status(pid, "State") == "" || status(pid, "State") == "Z" }
+	for start := time.Now(); len(orphans) > 0 && time.Since(start) < 20*time.Second; time.Sleep(50 * time.Millisecond) {
+		orphans = slices.DeleteFunc(orphans, dead)
+	}
+	for _, pid := range orphans {
+		t.Errorf("process %d outlived its parent, whose worker was %d", pid, worker)
+		_ = must(os.FindProcess(pid)).Kill()
+	}
+}
+
+func TestGPUDeadlineHoldsWithinOneLaunch(t *testing.T) {
+	const budget, launch, slack = time.Second, 300 * time.Millisecond, 250 * time.Millisecond
+	in := bind(t, "faulty", "delay_ms=300", needGPU(t))
+	r, _ := ownRig(t)
+	many := habits(in, strings.Repeat("good ", 20))
+	_, err := r.Verify(t.Context(), in, many[:1])
+	ok(t, err)
+	sit(t, seats)
+	for phase, run := range map[string]func(context.Context) error{
+		"screening": func(ctx context.Context) error { _, err := r.Try(ctx, in, many, 0); return err },
+		"re-timing": func(ctx context.Context) error {
+			_, err := r.Race(ctx, in, many[:2], rig.RaceOptions{Rounds: 100})
+			return err
+		},
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), budget)
+		start := time.Now()
+		err := run(ctx)
+		cancel()
+		if took := time.Since(start); took > budget+launch+slack || err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("%s took %v of a budget of %v, with error %v", phase, took, budget, err)
+		}
+	}
+}
+
+func TestGPUMemoryStaysFlatOver5000Trials(t *testing.T) {
+	in := bind(t, "faulty", "n=4096", needGPU(t))
+	isolate(t, seats, func() {
+		r, _ := ownRig(t)
+		configs := lineup.Sample(in, must(in.Space(map[string][]any{"HABIT": {"good"}})), 5000, 1)
+		ok(t, device.Attach())
+		// Returns the device's bytes in use, less a constant, and the worker's bytes and descriptors.
+		after := func(configs []rules.Values) (use [3]int64, worker int) {
+			for some := range slices.Chunk(configs, 50) {
+				readings, err := r.Verify(t.Context(), in, some[5:])
+				timed, timingErr := r.Try(t.Context(), in, some[:5], 0)
+				ok(t, errors.Join(err, timingErr))
+				for _, reading := range append(readings, timed...) {
+					checkVerdict(t, in.Default, reading.Failure, reading.Detail)
+				}
+			}
+			worker = workerOf(os.Getpid())
+			kib, _ := strconv.ParseInt(status(worker, "VmRSS"), 10, 64)
+			return [3]int64{-cuda.FreeMemory(), kib << 10, int64(len(must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", worker)))))}, worker
+		}
+		early, first := after(configs[:1000])
+		late, last := after(configs[1000:5000])
+		if first != last {
+			t.Errorf("worker %d was replaced by %d", first, last)
+		}
+		for i, allowed := range []int64{16 << 20, 48 << 20, 0} {
+			if grown := late[i] - early[i]; grown > allowed {
+				t.Errorf("%s grew by %d", []string{"device memory", "host memory", "open descriptors"}[i], grown)
+			}
+		}
+	})
+}
+
+func TestGPUAProblemTooLargeStopsNoOther(t *testing.T) {
+	gpu := needGPU(t)
+	sit(t, 1)
+	r, _ := ownRig(t)
+	small, vast := bind(t, "faulty", "", gpu), bind(t, "faulty", "n=250000000000", gpu)
+	try(t, r, small, "good")
+	readings, err := r.Try(t.Context(), vast, habits(vast, "good"), 0)
+	if len(readings) > 0 || !errors.Is(err, rig.ErrMemory) || !regexp.MustCompile(`needs \d{13} bytes, and \d+ are free`).MatchString(err.Error()) {
+		t.Errorf("three terabytes gave readings %v and error %v", readings, err)
+	}
+	try(t, r, small, "good")
+}
+
+// The faulty kernel must be as faulty as the GPU tests take it to be.
+func TestFaultyKernelCompilesAsIntended(t *testing.T) {
+	if noNVRTC != nil {
+		t.Skip(noNVRTC)
+	}
+	in := bind(t, "faulty", "", known("h100"))
+	_, own := ownRig(t)
+	for _, config := range habits(in, "good crash overrun hang wrong silent broken endless") {
+		if config["HABIT"] == "endless" {
+			own.Timeout = time.Second
+		}
+		_, err := own.Link(t.Context(), 90, slices.Concat(must(in.Setup()).Reference.Launches, must(in.Plan(config)).Launches))
+		if rejection := new(compile.Rejection); errors.As(err, &rejection) {
+			checkVerdict(t, config, rejection.Failure, rejection.Detail)
+		} else if err != nil || config["HABIT"] == "broken" || config["HABIT"] == "endless" {
+			t.Errorf("%v: %v", config, err)
+		}
+	}
+}
