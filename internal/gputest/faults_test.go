@@ -31,7 +31,7 @@ var verdicts = map[string]struct {
 	"good":    {},
 	"broken":  {plan.FailCompile, "this config cannot be built"},
 	"endless": {plan.FailTimeout, "compiling"},
-	"crash":   {plan.FailRuntime, "illegal"},
+	"crash":   {plan.FailRuntime, "crashed"},
 	"overrun": {plan.FailRuntime, "outside out"},
 	"hang":    {plan.FailTimeout, "running"},
 	"wrong":   {plan.FailWrong, "index 50000"},
