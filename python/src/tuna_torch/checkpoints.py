@@ -1,0 +1,169 @@
+"""Takes quantised tensors as checkpoints store them. No value changes, and nothing is quantised again."""
+
+import json
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .quantized import GGML_BLOCK_BYTES, NF4, Quantized, join_nibbles, split_nibbles, stack
+
+_AWQ_PLACES = [0, 4, 1, 5, 2, 6, 3, 7]  # the nibble that holds each of a word's columns
+
+
+def from_gptq(
+    qweight: Tensor,
+    qzeros: Tensor,
+    scales: Tensor,
+    g_idx: Tensor | None = None,
+    *,
+    group_size: int | None = None,
+    sym: bool | None = None,
+    desc_act: bool | None = None,
+    v2: bool = False,
+) -> Quantized:
+    """Loads 4-bit GPTQ. The options are those of `quantization_config`; left out, the tensors decide them.
+
+    `v2` is for checkpoint_format "gptq_v2", whose zero points are stored as they are and not less one.
+    """
+    words, n = _expect("qweight", qweight, torch.int32, None, None)
+    k, (groups, _) = 8 * words, _expect("scales", scales, scales.dtype, None, n)
+    _expect("qzeros", qzeros, torch.int32, groups, math.ceil(n / 8))
+    if not scales.is_floating_point() or not scales.half().isfinite().all():
+        raise ValueError("scales must be floating-point numbers that fit in float16")
+    group = _group(k, groups, group_size)
+    attributes: dict[str, Any] = {"format": "int4", **({"group": group} if group else {})}
+    tensors = {"weight": qweight, "scales": scales.half()}
+
+    less_one = (split_nibbles(qzeros)[:, :n] - int(v2)) & 15
+    symmetric = bool((less_one == 7).all())
+    if sym and not symmetric:
+        raise ValueError(f"sym is true, but not every zero point is 8: is v2={v2} right?")
+    if not symmetric or sym is False:
+        attributes["zeros"], tensors["zero_points"] = True, join_nibbles(less_one, torch.int32)
+
+    in_order = torch.arange(k, dtype=torch.int32, device=qweight.device) // (group or k)
+    g_idx = in_order if g_idx is None else g_idx.to(in_order)
+    _expect("g_idx", g_idx, torch.int32, k)
+    if not torch.equal(g_idx.sort().values, in_order):
+        raise ValueError(f"g_idx must give each group {group or k} columns; a shard of an act-order weight along k does not")
+    if not torch.equal(g_idx, in_order) or (desc_act and group):
+        attributes["act_order"], tensors["g_idx"] = True, g_idx
+    return Quantized(n, k, attributes, tensors)
+
+
+def _group(k: int, groups: int, stated: int | None) -> int:
+    fitting = [g for g in (0, 128, 64, 32) if math.ceil(k / (g or k)) == groups]
+    if stated in fitting:
+        return stated
+    if fitting and (stated is None or (groups == 1 and not 0 < stated < k)):
+        return fitting[0]
+    raise ValueError(f"{groups} rows of scales for k = {k}, with group_size {stated}: groups must be 32, 64, 128 or a whole row")
+
+
+def from_awq(qweight: Tensor, qzeros: Tensor, scales: Tensor, *, group_size: int | None = None) -> Quantized:
+    """Loads 4-bit AWQ of the GEMM version, as `int4` with `zeros`."""
+    k, words = _expect("qweight", qweight, torch.int32, None, None)
+    groups, _ = _expect("scales", scales, scales.dtype, None, 8 * words)
+    _expect("qzeros", qzeros, torch.int32, groups, words)
+    codes, zeros = (split_nibbles(t).unflatten(-1, (-1, 8))[..., _AWQ_PLACES].flatten(-2) for t in (qweight, qzeros))
+    if k % 8:
+        raise ValueError(f"k must be a multiple of 32, and {k} is not")
+    as_gptq = join_nibbles(codes.T, torch.int32).T, join_nibbles(zeros, torch.int32)
+    return from_gptq(*as_gptq, scales, group_size=group_size, sym=False, v2=True)
+
+
+def from_bitsandbytes(
+    weight: Tensor,
+    absmax: Tensor,
+    quant_map: Tensor,
+    quant_state: Tensor,
+    nested_absmax: Tensor | None = None,
+    nested_quant_map: Tensor | None = None,
+) -> Quantized:
+    """Loads a 4-bit bitsandbytes weight: its "nf4" as `nf4`, and its "fp4" as `table4`.
+
+    The arguments are the state dict's `weight` and `weight.*`; `quant_state` is `weight.quant_state.bitsandbytes__*`.
+    """
+    try:
+        state = json.loads(bytes(quant_state.tolist()))
+        (n, k), block = state["shape"], state["blocksize"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"quant_state is not that of a bitsandbytes matrix: {error!r}") from error
+    # Blocks run over the flattened weight. Groups that divide both a block and a row lie within one of each.
+    group, blocks = math.gcd(block, k, 128), math.ceil(n * k / block)
+    if group < 32:
+        raise ValueError(f"k and the block size must be multiples of 32, not {k} and {block}")
+    if "nested_blocksize" in state:
+        if nested_absmax is None or nested_quant_map is None:
+            raise ValueError("this weight is doubly quantised, and needs nested_absmax and nested_quant_map")
+        _expect("absmax", absmax, torch.uint8, blocks)
+        outer = nested_absmax.float().repeat_interleave(state["nested_blocksize"])[:blocks]
+        absmax = nested_quant_map.float()[absmax.int()] * outer + state["nested_offset"]
+    _expect("absmax", absmax, torch.float32, blocks)
+    _expect("quant_map", quant_map, torch.float32, 16)
+    pairs = weight.flatten().view(torch.uint8)
+    _expect("weight, as bytes,", pairs, torch.uint8, n * k // 2)
+    is_nf4 = torch.allclose(quant_map.cpu(), torch.tensor(NF4))
+    attributes = (
+        {"format": "nf4", "group": group} if is_nf4 else {"format": "table4", "group": group, "table": quant_map.tolist()}
+    )
+    scales = absmax.repeat_interleave(block // group)[: n * k // group].view(n, -1)
+    return Quantized(n, k, attributes, {"weight": pairs.view(n, -1), "scales": scales, "table_values": quant_map})
+
+
+def from_mxfp4(blocks: Tensor, scales: Tensor) -> Quantized:
+    """Loads blocks[n, k / 32, 16] and scales[n, k / 32], or a stack of experts, as gpt-oss stores them."""
+    if blocks.dim() == 4:
+        _expect("scales", scales, scales.dtype, *blocks.shape[:3])
+        return stack([from_mxfp4(*expert) for expert in zip(blocks, scales, strict=True)])
+    n, groups, _ = _expect("blocks", blocks, torch.uint8, None, None, 16)
+    _expect("scales", scales, torch.uint8, n, groups)
+    if (scales == 255).any():
+        raise ValueError("scales has NaNs")
+    return Quantized(n, 32 * groups, {"format": "mxfp4"}, {"weight": blocks.flatten(1), "scales": scales})
+
+
+def from_nvfp4(
+    weight: Tensor, weight_scale: Tensor, *, weight_scale_2: Tensor | None = None, weight_global_scale: Tensor | None = None
+) -> Quantized:
+    """Loads NVFP4 with ModelOpt's `weight_scale_2`, or compressed-tensors' `weight_global_scale`, which is its inverse."""
+    given = [scale for scale in (weight_scale_2, weight_global_scale) if scale is not None]
+    if len(given) != 1 or given[0].numel() != 1:
+        raise ValueError("give one number, as either weight_scale_2 or weight_global_scale")
+    overall = given[0].float().view(1)
+    n, pairs = _expect("weight", weight, torch.uint8, None, None)
+    if weight_scale.dtype == torch.float8_e4m3fn:
+        weight_scale = weight_scale.view(torch.uint8)
+    _expect("weight_scale", weight_scale, torch.uint8, n, pairs // 8)
+    if (weight_scale > 126).any():
+        raise ValueError("weight_scale has negative numbers or NaNs")
+    tensors = {"weight": weight, "scales": weight_scale, "global_scale": 1 / overall if weight_scale_2 is None else overall}
+    return Quantized(n, 2 * pairs, {"format": "nvfp4"}, tensors)
+
+
+def from_ggml(data: Tensor, format: str) -> Quantized:
+    """Loads Q4_0, Q8_0 or MXFP4 blocks as a GGUF reader gives them: bytes[n, bytes in a row], or a stack of experts."""
+    format = format.lower()
+    if format not in GGML_BLOCK_BYTES:
+        raise ValueError(f"ggml type {format!r} is not one of {', '.join(GGML_BLOCK_BYTES)}")
+    if data.dim() == 3:
+        return stack([from_ggml(expert, format) for expert in data])
+    n, row = _expect("data", data, torch.uint8, None, None)
+    size = GGML_BLOCK_BYTES[format]
+    if row % size:
+        raise ValueError(f"a row of {row} bytes is not made of {format}'s blocks of {size}")
+    if format == "mxfp4":
+        blocks = data.unflatten(1, (-1, size))
+        return from_mxfp4(join_nibbles(torch.cat([blocks[..., 1:] & 15, blocks[..., 1:] >> 4], -1), torch.uint8), blocks[..., 0])
+    return Quantized(n, row // size * 32, {"format": format}, {"weight": data})
+
+
+def _expect(name: str, tensor: Tensor, dtype: torch.dtype, *shape: int | None) -> tuple[int, ...]:
+    if tensor.dtype != dtype:
+        raise TypeError(f"{name} is {tensor.dtype}, and must be {dtype}")
+    if tensor.dim() != len(shape) or any(want not in (None, got) for want, got in zip(shape, tensor.shape, strict=True)):
+        wanted = ", ".join("any" if size is None else str(size) for size in shape)
+        raise ValueError(f"{name} has shape {list(tensor.shape)}, and must have [{wanted}]")
+    return tuple(tensor.shape)
