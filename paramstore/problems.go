@@ -133,6 +133,9 @@ func (w writer) apply(u Update, now time.Time) error {
 		}
 		recount = recount || replaced
 		r.count(t)
+		if u.Winner == nil && t.Failure != "" && r.Winner != nil && !r.Stale() && t.Config.String() == r.Winner.Config.String() {
+			r.Winner = nil
+		}
 	}
 	if recount {
 		if err := r.recount(bucket); err != nil {

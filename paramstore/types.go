@@ -77,5 +77,5 @@ func (p Problem) Stale() bool { return p.Winner != nil && p.Winner.Build != p.Bu
 type Update struct {
 	Problem Problem
 	Trials  []Trial // of Problem.Build; a config that is already stored is replaced
-	Winner  *Winner // nil leaves the winner as it is
+	Winner  *Winner // nil leaves the winner as it is, unless one of Trials shows that it fails
 }
