@@ -13,6 +13,7 @@ import (
 // Resources is what ptxas says that a kernel uses.
 type Resources struct {
 	Registers, StaticShared, SpillBytes int
+	StackBytes                          int  // local memory, for spills and for arrays that could not be kept in registers
 	Serialized                          bool // its wgmma instructions cannot overlap
 }
 
@@ -20,6 +21,7 @@ var (
 	registersPattern = regexp.MustCompile(`Used (\d+) registers`)
 	sharedPattern    = regexp.MustCompile(`(\d+) bytes smem`)
 	spillPattern     = regexp.MustCompile(`(\d+) bytes spill stores`)
+	stackPattern     = regexp.MustCompile(`(\d+) bytes stack frame`)
 )
 
 // find returns the symbol and resources of an entry point, whether or not C++ mangled its name.
@@ -38,7 +40,7 @@ func find(program cuda.Program, entry string) (string, Resources, error) {
 			return n
 		}
 		serialized := strings.Contains(program.Log, "instructions are serialized")
-		return symbol, Resources{figure(registersPattern), figure(sharedPattern), figure(spillPattern), serialized}, nil
+		return symbol, Resources{figure(registersPattern), figure(sharedPattern), figure(spillPattern), figure(stackPattern), serialized}, nil
 	}
 	return "", Resources{}, fmt.Errorf("no __global__ function is named %s; %s", entry, input.Hint(entry, symbols))
 }

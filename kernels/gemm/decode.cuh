@@ -6,7 +6,7 @@
 constexpr u32 TABLE_BYTES = TABLE ? 256 * 128 : 0;
 
 // One lane's share of one tile for one step.
-struct Packed {
+struct alignas(16) Packed {
   u32 code[BITS];
   u32 meta[at_least_one(META_WORDS)];
 

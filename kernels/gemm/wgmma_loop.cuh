@@ -103,15 +103,12 @@ INLINE void consume(const Call& c, Shared& s, u32 warp) {
       s.full[ring.stage].wait(ring.parity);
       Packed packed[2][ROW_TILES];
       s.load(packed[0], ring.stage, team * STEPS, warp_n);
-      UNROLL for (u32 i = 0; i < STEPS; i++) {
-        u32 step = team * STEPS + i;
-        if (i + 1 < STEPS) s.load(packed[(i + 1) % 2], ring.stage, step + 1, warp_n);
-        u32 tokens = first_tokens + ring.stage * STAGE_X + step * STEP_X;
-        UNROLL for (u32 j = 0; j < 4; j += DEPTH) {
-          multiply(sums, packed[i % 2], j, tokens, table);
-          // Only now have the products that read the previous stage all retired.
-          if (i + j == 0 && unit > w.begin && lane == 0) s.empty[previous].arrive();
-        }
+      UNROLL for (u32 slice = 0; slice < 4 * STEPS; slice += DEPTH) {
+        u32 i = slice / 4, step = team * STEPS + i;
+        if (slice % 4 == 0 && i + 1 < STEPS) s.load(packed[(i + 1) % 2], ring.stage, step + 1, warp_n);
+        multiply(sums, packed[i % 2], slice % 4, first_tokens + ring.stage * STAGE_X + step * STEP_X, table);
+        // Only now have the products that read the previous stage all retired.
+        if (slice == 0 && unit > w.begin && lane == 0) s.empty[previous].arrive();
       }
       previous = ring.stage;
     }
