@@ -47,12 +47,13 @@ func survey(s *Search, count int) bool {
 	if len(s.told) >= count && len(s.best(1)) > 0 {
 		return false
 	}
-	for tries := 0; !s.full() && tries < 20*s.want; tries++ {
+	// If nothing on the coarse grid works, the rest of the space gets its turn.
+	for tries := 0; len(s.told) < 2*surveyed && !s.full() && tries < 20*s.want; tries++ {
 		// Of a few draws, take the one that shares the fewest values with what was tried.
 		var pick Point
 		least := 0
 		for range 4 {
-			p := s.space.draw(s.rng, s.space.coarse)
+			p := s.space.draw(s.rng, s.space.coarse, 20*hasty)
 			if p == nil {
 				return true
 			}
@@ -67,12 +68,7 @@ func survey(s *Search, count int) bool {
 
 func (s *Search) overlap(p Point) (shared int) {
 	count := func(q Point) {
-		same := 0
-		for _, param := range s.varying {
-			if p[param] == q[param] {
-				same++
-			}
-		}
+		same := len(s.varying) - s.differences(p, q)
 		shared += same * same
 	}
 	for _, r := range s.told[max(len(s.told)-surveyed, 0):] {

@@ -29,6 +29,8 @@ type Search struct {
 	space    *Space
 	name     string
 	varying  []int
+	seed     uint64
+	source   *rand.PCG
 	rng      *rand.Rand
 	seen     map[string]bool // told or proposed
 	told     []Result        // in order
@@ -37,6 +39,8 @@ type Search struct {
 	record   float64         // the time at that gain
 	starts   []Point
 	prior    *prior
+	learnt   metric // from the first learntAt results
+	learntAt int
 
 	batch []Point
 	want  int
@@ -49,11 +53,16 @@ func New(name string, space *Space, seed uint64) (*Search, error) {
 	if strategies[name] == nil {
 		return nil, fmt.Errorf("unknown strategy %q", name)
 	}
+	source := rand.NewPCG(seed, 0)
 	return &Search{
 		space: space, name: name, varying: space.Varying(), record: math.Inf(1),
-		rng: rand.New(rand.NewPCG(seed, 0x7475_6e61)), seen: map[string]bool{},
+		seed: seed, source: source, rng: rand.New(source), seen: map[string]bool{},
 	}, nil
 }
+
+// reseed ties the random stream to how far the search has come, so that a resumed search goes on
+// where it stopped and does not draw its history again.
+func (s *Search) reseed() { s.source.Seed(s.seed, uint64(len(s.seen))) }
 
 // Close releases the search.
 func (s *Search) Close() {
@@ -72,25 +81,29 @@ func (s *Search) Start(p Point) {
 	}
 }
 
-// Ask returns up to n legal points that are new. It returns none only when the space is spent.
+// Ask returns up to n legal points that are new. It returns none only when the space is spent, or
+// is so sparse that millions of steps find nothing more in it.
 func (s *Search) Ask(n int) []Point {
 	s.batch, s.want = nil, n
 	for ; len(s.starts) > 0 && !s.full(); s.starts = s.starts[1:] {
 		s.offer(s.starts[0])
 	}
-	if !s.full() {
+	if s.reseed(); !s.full() {
 		strategies[s.name](s)
 	}
 	for misses := 0; !s.full() && misses < 200; misses++ {
+		if misses == 0 {
+			s.reseed()
+		}
 		p := s.space.Sample(s.rng)
-		if p == nil && len(s.seen) == 0 {
-			return nil
+		if p == nil {
+			return s.batch
 		}
 		if s.offer(p) {
-			misses = 0
+			misses = -1
 		}
 	}
-	exhaustive(s)
+	exhaustive(s) // draws keep repeating, so little is left
 	return s.batch
 }
 

@@ -51,12 +51,18 @@ func (s *Space) All() iter.Seq[Point] {
 
 // Sample returns a random point, or nil if it finds none. It is uniform unless the rules are so
 // tight that blind draws fail.
-func (s *Space) Sample(rng *rand.Rand) Point {
+func (s *Space) Sample(rng *rand.Rand) Point { return s.sample(rng, thorough) }
+
+// The most steps that the solver spends on one start: for a point that is needed, and for one that
+// is only a candidate.
+const thorough, hasty = 2_000_000, 1000
+
+func (s *Space) sample(rng *rand.Rand, effort int) Point {
 	if len(s.rows) > 0 {
 		return s.rows[rng.IntN(len(s.rows))]
 	}
 	p := make(Point, len(s.Params))
-	for range 100 {
+	for range min(100, effort/hasty*10) {
 		for i, param := range s.Params {
 			p[i] = rng.IntN(len(param.Values))
 		}
@@ -64,12 +70,12 @@ func (s *Space) Sample(rng *rand.Rand) Point {
 			return p
 		}
 	}
-	return s.draw(rng, s.every)
+	return s.draw(rng, s.every, effort)
 }
 
 // draw solves with the values in random order, and starts afresh when a start proves unlucky.
-func (s *Space) draw(rng *rand.Rand, values func(param int) []int) Point {
-	for steps := 500; steps < 2_000_000; steps += steps / 4 {
+func (s *Space) draw(rng *rand.Rand, values func(param int) []int, effort int) Point {
+	for steps := 500; steps < effort; steps += steps / 4 {
 		p, complete := s.first(func(param int) []int { return shuffled(rng, values(param)) }, steps)
 		if p != nil || complete {
 			return p

@@ -56,6 +56,7 @@ type Space struct {
 	reads []uint64 // each rule's parameters, as bits
 	round [][]bool // which values are on the coarse grid
 	rows  []Point  // all the points, sorted, if they were given as a list
+	index trie
 }
 
 // NewSpace returns the space of params under rules.
@@ -100,30 +101,10 @@ func (s *Space) schedule() {
 	}
 }
 
-// Listed returns the space that holds exactly rows.
-func Listed(params []Param, rows []Point) *Space {
-	rows = slices.SortedFunc(slices.Values(rows), slices.Compare)
-	rows = slices.CompactFunc(rows, slices.Equal)
-	var rules []Rule
-	var prefix []int
-	for i := range params {
-		prefix = append(slices.Clip(prefix), i)
-		rules = append(rules, Rule{"recorded", prefix, func(p Point) bool { return hasPrefix(rows, p[:i+1]) }})
-	}
-	s := NewSpace(params, rules)
-	s.rows = rows
-	return s
-}
-
-func hasPrefix(rows []Point, prefix Point) bool {
-	_, found := slices.BinarySearchFunc(rows, prefix, func(row, prefix Point) int { return slices.Compare(row[:len(prefix)], prefix) })
-	return found
-}
-
 // Legal reports whether p is in the space.
 func (s *Space) Legal(p Point) bool {
 	if s.rows != nil {
-		return hasPrefix(s.rows, p)
+		return s.index.holds(p)
 	}
 	for depth := range s.due {
 		if s.broken(depth, p) >= 0 {
