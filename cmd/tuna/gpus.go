@@ -89,7 +89,7 @@ func (a *app) printGPUs(out gpusOutput) error {
 		if err := present.Text(a.stdout); err != nil {
 			return err
 		}
-		fmt.Fprintf(a.stdout, "\nDriver: %s (CUDA %s)\n", out.Driver, out.CUDA)
+		fmt.Fprintf(a.stdout, "\nDriver: %s\nCUDA: %s\n", out.Driver, out.CUDA)
 	}
 	fmt.Fprintf(a.stdout, "NVRTC: %s\n\n", cmp.Or(out.NVRTCError, out.NVRTC+" at "+out.NVRTCPath))
 	known := table.Table{{"--gpu", "known", "arch", "SMs", "shared KiB", "GB/s"}}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/tuna-autotuner/tuna/internal/gpus"
 	"github.com/tuna-autotuner/tuna/internal/lineup"
@@ -44,12 +43,7 @@ func verifyProblem(ctx context.Context, p *lineup.Problem, check checker, standi
 		row.Error = err.Error()
 	}
 	for i, reading := range readings {
-		// JSON has no NaN or infinity, which an output that was never written gives.
-		if reading.RelError <= math.MaxFloat64 {
-			row.RelError = max(row.RelError, reading.RelError)
-		} else {
-			row.RelError = math.MaxFloat64
-		}
+		row.RelError = max(row.RelError, reading.RelError)
 		if reading.Failure != "" {
 			row.Failures = append(row.Failures, verifyFailure{p.Entrants[i].Config, reading.Failure, reading.Detail})
 		}
