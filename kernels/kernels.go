@@ -118,3 +118,6 @@ func IsManifest(root yamlnode.Node) bool {
 
 // Runnable returns nil, or why the kernel's space can be counted but not tuned.
 func (k *Kernel) Runnable() error { return k.unusable }
+
+// Prunes reports whether the search may skip some legal configs.
+func (k *Kernel) Prunes() bool { return len(k.prune) > 0 }

@@ -1,6 +1,7 @@
 package shapes
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,4 +115,20 @@ func appendText(items []item, text string, at yamlnode.Node) ([]item, error) {
 		return append(items, item{scalar(text), at}), nil
 	}
 	return appendRange(items, match[1], match[2], match[4], match[3] != "", at)
+}
+
+// Sizes reads a flag that lists sizes as --set does.
+func Sizes(flag, text string) ([]int64, error) {
+	at := yamlnode.Node{File: flag + " " + text}
+	items, err := (&setting{flag, at, at, &text}).items()
+	var sizes []int64
+	for _, it := range items {
+		size, err := rules.Dimension{Name: "a size", Max: math.MaxInt32, MultipleOf: 1}.Check(it.value)
+		if err != nil {
+			return nil, at.Errorf("%w", err)
+		} else if !slices.Contains(sizes, size) {
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes, err
 }
