@@ -54,7 +54,8 @@ func Hint(word string, choices []string) string {
 		if distance == 2 && slices.Equal(letters(word), letters(choice)) {
 			distance = 1 // two letters swapped are one slip
 		}
-		if distance < least && distance < max(len(word), len(choice)) {
+		cutShort := best != "" && distance == least && strings.HasPrefix(choice, word) && !strings.HasPrefix(best, word)
+		if (distance < least || cutShort) && distance < max(len(word), len(choice)) {
 			best, least = choice, distance
 		}
 	}

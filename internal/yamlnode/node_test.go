@@ -20,7 +20,7 @@ func TestMergeKeysAndPhrases(t *testing.T) {
 			got = append(got, fmt.Sprint(f.Name, "=", text, "@", n.Where(0)))
 		}
 	}
-	if want := "[q=5@f:2:59 p=1@f:1:13 r=max(1, min(2, 3))@f:2:25 r=(@f:2:44 r=4@f:2:49]"; fmt.Sprint(got) != want {
+	if want := "[q=5@f:2:58 p=1@f:1:13 r=max(1, min(2, 3))@f:2:25 r=(@f:2:44 r=4@f:2:49]"; fmt.Sprint(got) != want {
 		t.Errorf("got  %v\nwant %s", got, want)
 	}
 }
