@@ -2,6 +2,7 @@ package tuner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -50,4 +51,29 @@ func (e *AllFailed) Error() string {
 func (p *problem) hopeless() bool {
 	const enough = 24
 	return p.BestUS == 0 && len(p.Failures) >= enough && Causes(p.Failures)[0].Count >= enough
+}
+
+// The reasons why a problem has no winner, apart from an AllFailed or an evaluator's error.
+var (
+	ErrEmptySpace = errors.New("no config is legal")
+	ErrOutOfTime  = errors.New("the time ran out before a config was verified")
+	ErrNoTrials   = errors.New("the budget of trials is spent on configs that are now ruled out")
+)
+
+func (p *problem) whyNoWinner() error {
+	var failures []paramstore.Trial
+	for _, t := range p.trials {
+		if t.point != nil && t.Failure != "" {
+			failures = append(failures, t.Trial)
+		}
+	}
+	switch {
+	case len(failures) > 0:
+		return &AllFailed{len(failures), Causes(failures)[0]}
+	case p.late || p.space == nil || passed(p.run.Deadline):
+		return ErrOutOfTime
+	case p.space.Empty():
+		return ErrEmptySpace
+	}
+	return ErrNoTrials
 }

@@ -68,7 +68,7 @@ func (r *race) crown(holder, standard *runner) {
 	}
 	w := &paramstore.Winner{
 		Config: pick.config, Build: r.about.Build, TimeUS: median(pick.samples), Noise: noise(pick.samples), RelError: pick.relError,
-		CublasUS: median(r.cublas), Card: r.card.UUID, Driver: r.card.Driver, Busy: r.busy, At: time.Now().UTC(), Trials: r.Trials,
+		CublasUS: median(r.cublas), Card: r.card.UUID, Driver: r.card.Driver, Busy: r.busy, At: time.Now().UTC(), Trials: r.considered(),
 	}
 	if ran(standard) {
 		w.DefaultUS = median(standard.samples)
@@ -85,7 +85,7 @@ func (r *race) crown(holder, standard *runner) {
 	case heldClean && w.Noise > noisyAbove && pick == holder:
 		r.note("the final re-timing was noisy (%.0f%%), so the stored winner keeps its time", 100*w.Noise)
 		kept := *r.held
-		kept.Trials = r.Trials
+		kept.Trials = w.Trials
 		r.Winner, r.held = &kept, &kept
 		r.save(&kept)
 	default:
@@ -108,7 +108,7 @@ func (p *problem) doubt(w *paramstore.Winner) {
 	}
 }
 
-// retimed reports whether a winner went through finals. A stand-in was chosen among no trials.
+// retimed reports whether a winner went through finals. A stand-in has no date and no count.
 func retimed(w *paramstore.Winner) bool { return w.Trials > 0 || !w.At.IsZero() }
 
 // standIn makes the fastest screening the winner, for as long as there is none from a final.

@@ -2,9 +2,7 @@ package tuner
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -41,19 +39,6 @@ type problem struct {
 	strikes int            // errors in a row
 }
 
-// trial is a stored trial, with its point if the task's space holds it.
-type trial struct {
-	paramstore.Trial
-	point search.Point
-}
-
-func cost(t paramstore.Trial) float64 {
-	if t.Failure != "" {
-		return math.Inf(1)
-	}
-	return t.TimeUS
-}
-
 func newProblem(r *run, t *Task, stored paramstore.Problem) *problem {
 	p := &problem{run: r, stored: stored, about: t.About, Result: Result{Task: t, Flops: t.About.Flops, Bytes: t.About.Bytes}}
 	if stored.Build == t.About.Build {
@@ -86,7 +71,23 @@ func (p *problem) alreadyDone() bool {
 
 // decided reports whether the winner has been raced against all that is stored.
 func (p *problem) decided() bool {
-	return p.Winner != nil && p.Winner.Trials == p.Trials && p.Trials > 0 && !p.changed && !p.run.Retime
+	w, best := p.Winner, p.stored.Best
+	if w == nil || best == nil || best.At.After(w.At) || p.changed || p.run.Retime {
+		return false
+	}
+	return w.Trials == p.Trials || w.Trials == p.considered()
+}
+
+// considered counts the trials, less the faster ones that a restriction hides. A winner that notes
+// this count is raced again once the restriction is lifted.
+func (p *problem) considered() int {
+	count := p.Trials
+	for _, t := range p.trials {
+		if p.Task.Restricted && t.point == nil && cost(t.Trial) < p.BestUS {
+			count--
+		}
+	}
+	return count
 }
 
 // step tries one batch or, when the search is over, runs the finals.
@@ -138,7 +139,9 @@ func (p *problem) open() (err error) {
 			p.search.Tell(search.Result{Point: point, Time: cost(t)})
 		}
 	}
-	if p.held != nil && p.allows(p.held.Config) {
+	if p.held != nil && p.fails(p.held.Config) {
+		p.held, p.Winner = nil, nil
+	} else if p.held != nil && p.allows(p.held.Config) {
 		p.Winner = p.held
 	}
 	starts := []rules.Values{p.Task.Default}
@@ -174,45 +177,6 @@ func (p *problem) close() {
 	p.Done, p.Progress = true, 1
 }
 
-// remember adds or replaces a trial, and returns its point.
-func (p *problem) remember(t paramstore.Trial) search.Point {
-	key := t.Config.String()
-	i, known := p.place[key]
-	if !known {
-		i, p.place[key], p.trials = len(p.trials), len(p.trials), append(p.trials, trial{point: p.locate(t.Config)})
-	} else if p.trials[i].Failure != "" {
-		p.Failed--
-	}
-	if p.trials[i].Trial, p.Trials = t, len(p.trials); t.Failure != "" {
-		p.Failed++
-	} else if p.trials[i].point != nil && (p.BestUS == 0 || t.TimeUS < p.BestUS) {
-		p.BestUS = t.TimeUS
-	}
-	return p.trials[i].point
-}
-
-func (p *problem) locate(config rules.Values) search.Point {
-	if point, exact := p.space.Locate(config); exact && p.space.Legal(point) {
-		return point
-	}
-	return nil
-}
-
-// allows reports whether a config may win. One that the search would pass over still may.
-func (p *problem) allows(config rules.Values) bool {
-	return p.locate(config) != nil || !p.Task.Restricted && p.Task.Legal(config)
-}
-
-// complete gives a config the one form that it is keyed by.
-func (p *problem) complete(config rules.Values) rules.Values {
-	if p.about.Rules != nil {
-		if whole, err := p.about.Rules.Complete(p.about.Values, p.about.GPU, config); err == nil {
-			return whole
-		}
-	}
-	return config
-}
-
 func (p *problem) save(winner *paramstore.Winner, trials ...paramstore.Trial) {
 	about := p.about
 	about.Flops, about.Bytes = p.Flops, p.Bytes
@@ -223,29 +187,4 @@ func (p *problem) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, text) {
 		p.Notes = append(p.Notes, text)
 	}
-}
-
-// The reasons why a problem has no winner, apart from an AllFailed or an evaluator's error.
-var (
-	ErrEmptySpace = errors.New("no config is legal")
-	ErrOutOfTime  = errors.New("the time ran out before a config was verified")
-	ErrNoTrials   = errors.New("the budget of trials is spent on configs that are now ruled out")
-)
-
-func (p *problem) whyNoWinner() error {
-	var failures []paramstore.Trial
-	for _, t := range p.trials {
-		if t.point != nil && t.Failure != "" {
-			failures = append(failures, t.Trial)
-		}
-	}
-	switch {
-	case len(failures) > 0:
-		return &AllFailed{len(failures), Causes(failures)[0]}
-	case p.late || p.space == nil || passed(p.run.Deadline):
-		return ErrOutOfTime
-	case p.space.Empty():
-		return ErrEmptySpace
-	}
-	return ErrNoTrials
 }

@@ -43,10 +43,10 @@ type race struct {
 
 // enter adds a config, unless it is known to fail, and returns its runner.
 func (r *race) enter(config rules.Values, stays bool) *runner {
-	key := config.String()
-	if i, known := r.place[key]; known && r.trials[i].Failure != "" {
+	if r.fails(config) {
 		return nil
 	}
+	key := config.String()
 	if r.entered[key] == nil {
 		r.entered[key] = &runner{config: config, allowed: r.allows(config)}
 		r.runners = append(r.runners, r.entered[key])

@@ -70,7 +70,7 @@ func (t *tuning) onCards(ctx context.Context) error {
 	for _, d := range devices {
 		r := rig.New(d, pool)
 		defer r.Close()
-		cards = append(cards, tuner.Card{Evaluator: rigged{r}, GPU: rig.Spec(d), UUID: d.UUID, Driver: d.Driver.String()})
+		cards = append(cards, tuner.Card{Evaluator: rigged{r}, GPU: rig.Spec(d), UUID: d.UUID, Driver: d.DriverRelease()})
 	}
 	t.options.Parallel = max(8, t.options.Cores, 2*len(cards))
 	return t.tune(ctx, cards, tasksOf(jobs, t.kinds, pool))
