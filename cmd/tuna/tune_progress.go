@@ -47,7 +47,7 @@ func (p *tuneProgress) observe(r tuner.Result) {
 	p.standing[r.Task.About.Key] = r
 	p.trials, p.sum = p.trials+r.New-before.New, p.sum+r.Progress-before.Progress
 	if before.Task == nil {
-		p.headway += r.Progress
+		p.headway += r.Progress * float64(r.Trials-r.New) / float64(max(r.Trials, 1))
 	}
 	for _, note := range r.Notes[len(before.Notes):] {
 		p.line("%s: %s", p.name(r.Task), note)

@@ -1,14 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
 	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/internal/table"
 	"github.com/tuna-autotuner/tuna/paramstore"
@@ -79,6 +78,11 @@ type modelTotal struct {
 	us, defaultUS, cublasUS float64
 }
 
+func (s *modelTotal) add(count int64, w *paramstore.Winner) {
+	weigh := func(us float64) float64 { return float64(count) * cmp.Or(us, math.NaN()) }
+	s.us, s.defaultUS, s.cublasUS = s.us+weigh(w.TimeUS), s.defaultUS+weigh(w.DefaultUS), s.cublasUS+weigh(w.CublasUS)
+}
+
 func (t *tuning) printTable(outcomes []tuner.Result) error {
 	if len(outcomes) == 0 {
 		return nil
@@ -87,7 +91,7 @@ func (t *tuning) printTable(outcomes []tuner.Result) error {
 	if t.replay != "" {
 		title += " (replayed)"
 	}
-	rows := table.Table{{"name", "problem", "count", "µs", "rate", "vs default", "vs cuBLAS", "trials", "config"}}
+	rows := table.Table{{"name", "problem", "count", "µs", "TB/s", "TFLOP/s", "vs default", "vs cuBLAS", "trials", "config"}}
 	var totals []*modelTotal
 	for _, r := range outcomes {
 		about, w, config := r.Task.About, r.Winner, "no winner"
@@ -96,7 +100,8 @@ func (t *tuning) printTable(outcomes []tuner.Result) error {
 		} else {
 			config = w.Config.String()
 		}
-		rows.Add(about.Name, problemText(about), fmt.Sprint(about.Count), table.Figure("%.1f", w.TimeUS), rateText(r, w.TimeUS),
+		rows.Add(about.Name, problemText(about), fmt.Sprint(about.Count), table.Figure("%.1f", w.TimeUS),
+			table.Figure("%.2f", r.Bytes/w.TimeUS/1e6), table.Figure("%.1f", r.Flops/w.TimeUS/1e6),
 			table.Figure("%.2fx", w.DefaultUS/w.TimeUS), table.Figure("%.2fx", w.CublasUS/w.TimeUS), fmt.Sprint(r.Trials), config)
 
 		batch := ""
@@ -108,15 +113,11 @@ func (t *tuning) printTable(outcomes []tuner.Result) error {
 		if at < 0 {
 			at, totals = len(totals), append(totals, &modelTotal{batch: batch})
 		}
-		for sum, us := range map[*float64]float64{&totals[at].us: w.TimeUS, &totals[at].defaultUS: w.DefaultUS, &totals[at].cublasUS: w.CublasUS} {
-			if *sum += float64(about.Count) * us; us == 0 {
-				*sum = math.NaN()
-			}
-		}
+		totals[at].add(about.Count, w)
 	}
 	for i := 0; i < len(totals) && (len(outcomes) > len(totals) || outcomes[0].Task.About.Count > 1); i++ {
 		s := totals[i]
-		rows.Add("total", s.batch, "", table.Figure("%.1f", s.us), "", table.Figure("%.2fx", s.defaultUS/s.us), table.Figure("%.2fx", s.cublasUS/s.us), "", "")
+		rows.Add("total", s.batch, "", table.Figure("%.1f", s.us), "", "", table.Figure("%.2fx", s.defaultUS/s.us), table.Figure("%.2fx", s.cublasUS/s.us), "", "")
 	}
 	return errors.Join(table.Table{{title}}.Text(t.stdout), rows.Text(t.stdout))
 }
@@ -133,90 +134,4 @@ func problemText(p paramstore.Problem) string {
 		}
 	}
 	return strings.Join(parts, " ")
-}
-
-// rateText gives the rate that bounds a problem: of bytes, unless each is used for much arithmetic.
-func rateText(r tuner.Result, us float64) string {
-	const computeBound = 200 // operations for each byte
-	if r.Flops > computeBound*r.Bytes {
-		return table.Figure("%.1f TFLOP/s", r.Flops/us/1e6)
-	}
-	return table.Figure("%.2f TB/s", r.Bytes/us/1e6)
-}
-
-// explain names this run's failures, each cause once, and returns an error if a problem fell short.
-func (t *tuning) explain(outcomes []tuner.Result) error {
-	var failures []paramstore.Trial
-	var owners []*tuner.Task
-	short, describe := 0, fmt.Errorf
-	for _, r := range outcomes {
-		own := r.Failures
-		if all := new(tuner.AllFailed); errors.As(r.Err, &all) && len(own) == 0 {
-			own = []paramstore.Trial{all.First}
-		}
-		failures, owners = append(failures, own...), append(owners, slices.Repeat([]*tuner.Task{r.Task}, len(own))...)
-		if r.Err != nil {
-			t.note("%s: %v%s", t.name(r.Task), r.Err, advice(r.Err))
-			if short++; input.IsMistake(r.Err) {
-				describe = input.Errorf
-			}
-		}
-	}
-	t.listCauses(failures, owners)
-	if short > 0 {
-		return describe("%d of %d problems could not be tuned", short, len(outcomes))
-	}
-	return nil
-}
-
-func advice(err error) string {
-	switch {
-	case errors.Is(err, tuner.ErrEmptySpace):
-		return "; `tuna space` shows what each rule rejects"
-	case errors.Is(err, tuner.ErrNoTrials):
-		return "; raise --trials"
-	case errors.Is(err, tuner.ErrOutOfTime):
-		return "; raise --time"
-	}
-	return ""
-}
-
-// listCauses shows the commonest causes of failures, whose tasks are owners.
-func (t *tuning) listCauses(failures []paramstore.Trial, owners []*tuner.Task) {
-	const shown, lines = 8, 6
-	causes := tuner.Causes(failures)
-	for _, c := range causes[:min(len(causes), shown)] {
-		task := owners[c.At]
-		t.note("%d failed (%s), such as %v in %s", c.Count, c.First.Failure, c.First.Config, t.name(task))
-		detail := slices.Collect(strings.Lines(c.First.Detail))
-		for _, line := range detail[:min(len(detail), lines)] {
-			t.note("    %s", strings.TrimRight(line, "\n"))
-		}
-		if t.replay == "" && !t.dryRun {
-			t.note("    to reproduce: %s", t.reproduce(task, c.First.Config))
-		}
-	}
-	if len(causes) > shown {
-		t.note("and %d other causes of failure", len(causes)-shown)
-	}
-}
-
-var shellWord = regexp.MustCompile(`^[\w=.,:/+-]+$`)
-
-// reproduce returns the command that runs one config of one problem.
-func (t *tuning) reproduce(task *tuner.Task, config rules.Values) string {
-	words := []string{"tuna", "verify", "--shapes", task.About.Origin}
-	if t.gpu != "" {
-		words = append(words, "--gpu", task.About.GPU.Name)
-	}
-	for pair := range strings.FieldsSeq(problemText(task.About)) {
-		words = append(words, "--set", pair)
-	}
-	words = append(words, "--config", config.String(), "--once")
-	for i, word := range words {
-		if !shellWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -110,6 +110,7 @@ func (r *Recording) parseT4(top map[string]gjson.Result, rows *table) error {
 	about := top["metadata"].Map()
 	r.GPU = gpus.Spec{Name: about["gpu"].String(), SMs: int(about["sms"].Int()), Arch: int(about["arch"].Int())}
 	r.Kernel, r.Name, r.Count, r.Problem = about["kernel"].String(), about["name"].String(), about["count"].Int(), rules.Values{}
+	r.cublasUS = about["cublas_us"].Num
 	if problem := about["problem"]; problem.IsObject() {
 		if err := json.Unmarshal([]byte(problem.Raw), &r.Problem); err != nil {
 			return fmt.Errorf("metadata: %w", err)

@@ -38,6 +38,7 @@ type Recording struct {
 	points   []search.Point
 	rows     map[string]row // by point
 	hash     string
+	cublasUS float64 // 0 if it was not recorded
 }
 
 var builtins = sync.OnceValue(func() map[string]*kernels.Kernel {
@@ -155,6 +156,9 @@ func (p player) Race(ctx context.Context, t *tuner.Task, configs []rules.Values,
 			reading.Samples = []float64{found.us}
 		}
 		heat.Readings = append(heat.Readings, reading)
+	}
+	if us := p[t.About.Key].cublasUS; us > 0 {
+		heat.Cublas = []float64{us}
 	}
 	return heat, nil
 }
