@@ -42,7 +42,8 @@ type Kernel struct {
 	options  []string
 	defines  []define
 	prune    []rules.Rule
-	places   map[*expr.Expr]yamlnode.Node // where each rule's test is written
+	places   map[*expr.Expr]yamlnode.Node     // where each rule's test is written
+	words    map[*plan.Source]map[string]bool // the identifiers in each source
 	buffers  []buffer
 
 	draw, prepare, reference, launches []launch
@@ -92,7 +93,7 @@ type argument struct {
 // Load reads a built-in kernel by name, or a manifest or T1 file by path.
 func Load(ref string) (*Kernel, error) {
 	l := &loader{k: &Kernel{Origin: ref, Rules: &rules.Rules{Let: map[string]*expr.Expr{}}}, sources: map[string]*plan.Source{}}
-	l.k.places = map[*expr.Expr]yamlnode.Node{}
+	l.k.places, l.k.words = map[*expr.Expr]yamlnode.Node{}, map[*plan.Source]map[string]bool{}
 	if i := slices.IndexFunc(Builtins(), func(name string) bool { return strings.EqualFold(name, ref) }); i >= 0 {
 		l.k.Origin, l.read = Builtins()[i], func(name string, _ int64) ([]byte, error) { return embedded.ReadFile(name) }
 		return l.load(path.Join(l.k.Origin, manifestName))

@@ -216,12 +216,7 @@ func (p *planner) argument(a argument) plan.Arg {
 // gets only those it mentions, so that every config shares its cubin.
 func (k *Kernel) macros(source *plan.Source) []define {
 	return slices.DeleteFunc(slices.Clone(k.defines), func(d define) bool {
-		for _, text := range source.Files {
-			if source == k.main || strings.Contains(text, d.macro) {
-				return false
-			}
-		}
-		return true
+		return source != k.main && !k.words[source][d.macro]
 	})
 }
 

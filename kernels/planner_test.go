@@ -55,6 +55,17 @@ func TestReferenceIsAKernelAFileOrTheDefault(t *testing.T) {
 	}
 }
 
+func TestOtherSourcesGetOnlyTheMacrosTheyMention(t *testing.T) {
+	setup, err := instance(t, files{
+		"kernel.yaml": edited(t, "$", "defines: {SIZE: n}\nreference: [{source: other.cu, entry: f, grid: 1, block: 1}]"),
+		"other.cu":    "int THREADS_IN_ALL = 2*SIZE;",
+	}).Setup()
+	check(t, err)
+	if got := fmt.Sprint(setup.Reference.Launches[0].Unit.Options); got != "[-DSIZE=1000]" {
+		t.Error(got)
+	}
+}
+
 // npy returns a file as numpy.save writes it, whose data counts up from 1.
 func npy(descr, fortran, shape string, size int) string {
 	header := fmt.Sprintf("%-117s\n", fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': %s, }", descr, fortran, shape))

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/tuna-autotuner/tuna/internal/expr"
 	"github.com/tuna-autotuner/tuna/internal/plan"
@@ -39,13 +40,19 @@ func (l *loader) source(n yamlnode.Node) *plan.Source {
 	if s.Name, err = l.gather(s, file); err != nil {
 		l.fail(n, "%w", err)
 	}
-	sum := sha256.New()
+	sum, words := sha256.New(), map[string]bool{}
+	l.k.words[s] = words
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
+		for word := range strings.FieldsFuncSeq(s.Files[name], endsIdentifier) {
+			words[word] = true
+		}
 		fmt.Fprintf(sum, "%q %d %s", name, len(s.Files[name]), s.Files[name])
 	}
 	s.Hash, l.sources[file] = hex.EncodeToString(sum.Sum(nil)), s
 	return s
 }
+
+func endsIdentifier(r rune) bool { return r != '_' && !unicode.In(r, unicode.L, unicode.N, unicode.M) }
 
 func (l *loader) gather(s *plan.Source, file string) (string, error) {
 	// A file has one name, and so a kernel one hash, however the manifest's path was spelt.
