@@ -167,3 +167,11 @@ func TestReadersWorkBesideWriters(t *testing.T) {
 		t.Fatal("a reader could write")
 	}
 }
+
+func TestWinnerThatFailsIsDropped(t *testing.T) {
+	p := problem(1)
+	s := newStore(t, Update{p, nil, winner(1, 0)}, Update{Problem: p, Trials: []Trial{{Config: trial(2, 0).Config, Failure: "runtime"}, trial(1, 3)}})
+	equal(t, winner(1, 0), problemsOf(t, s)[0].Winner)
+	must(t, s.Commit(Update{Problem: p, Trials: []Trial{{Config: trial(1, 0).Config, Failure: "correctness"}}}))
+	equal(t, (*Winner)(nil), problemsOf(t, s)[0].Winner)
+}
