@@ -91,13 +91,8 @@ func (r *Result) fill(rule Rule, peakGBs float64, config int, kept, all pile) {
 	r.CublasUS = median(kept.series(func(race rig.Race) []float64 { return race.Cublas }))
 	r.ReadFloorUS = median(kept.series(func(race rig.Race) []float64 { return race.Floor }))
 	r.ClockShare = median(kept.series(func(race rig.Race) []float64 { return []float64{race.ClockShare} }))
-	r.CPUUS = median(kept.series(func(race rig.Race) []float64 { return race.CPU[min(config, len(race.CPU)):min(config+1, len(race.CPU))] }))
-	r.BatchUS = median(kept.series(func(race rig.Race) []float64 {
-		if config >= len(race.Hot) {
-			return nil
-		}
-		return race.Hot[config]
-	}))
+	r.CPUUS = median(kept.series(func(race rig.Race) []float64 { return race.CPU[config : config+1] }))
+	r.BatchUS = median(kept.series(func(race rig.Race) []float64 { return race.Hot[config] }))
 	if r.TimeUS > 0 {
 		r.GBs, r.TFLOPs = all[0].Bytes/r.TimeUS/1e3, all[0].Flops/r.TimeUS/1e6
 	}

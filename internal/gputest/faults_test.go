@@ -31,7 +31,7 @@ var verdicts = map[string]struct {
 	"good":    {},
 	"broken":  {plan.FailCompile, "this config cannot be built"},
 	"endless": {plan.FailTimeout, "compiling"},
-	"crash":   {plan.FailRuntime, "crashed"},
+	"crash":   {plan.FailRuntime, "CUDA error"},
 	"overrun": {plan.FailRuntime, "outside out"},
 	"hang":    {plan.FailTimeout, "running"},
 	"wrong":   {plan.FailWrong, "index 50000"},
@@ -60,6 +60,25 @@ func ownRig(t *testing.T) (*rig.Rig, *compile.Pool) {
 	r.Timeout = 1500 * time.Millisecond
 	t.Cleanup(r.Close)
 	return r, own
+}
+
+// hastyRig gives up on a compilation soon. What is meant to compile already has, however busy the cores are.
+func hastyRig(t *testing.T, in *kernels.Instance) *rig.Rig {
+	r, own := ownRig(t)
+	lineup.Compile(t.Context(), own, device.Arch, []*lineup.Problem{entered(in, habits(in, "good crash overrun hang wrong silent")...)})
+	try(t, r, in, "good")
+	own.Timeout = 3 * time.Second
+	return r
+}
+
+// slowRig has the card to itself, and a slow problem ready on it.
+func slowRig(t *testing.T, in *kernels.Instance) *rig.Rig {
+	sit(t, seats)
+	r, _ := ownRig(t)
+	r.Timeout = time.Minute
+	_, err := r.Verify(t.Context(), in, habits(in, "good"))
+	ok(t, err)
+	return r
 }
 
 // try runs habits in order. The good ones must get a time, and each of the rest its own failure.
@@ -101,9 +120,7 @@ func TestGPUHangsAreKilledAndLeaveNoChild(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
 	isolate(t, 1, func() {
 		t.Run("deadlines", func(t *testing.T) {
-			r, own := ownRig(t)
-			try(t, r, in, "good")
-			own.Timeout = 3 * time.Second
+			r := hastyRig(t, in)
 			// The good configs queue behind the hang for longer than their own deadline.
 			var all sync.WaitGroup
 			for _, names := range []string{"endless good", "hang good", "good good good good"} {
@@ -120,10 +137,8 @@ func TestGPUHangsAreKilledAndLeaveNoChild(t *testing.T) {
 func TestGPUNoOrphanOutlivesSIGKILL(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
 	if isIsolated() {
-		r, own := ownRig(t)
+		r := hastyRig(t, in)
 		r.Timeout = time.Minute
-		lineup.Compile(t.Context(), own, device.Arch, []*lineup.Problem{entered(in, habits(in, "hang")...)})
-		try(t, r, in, "good")
 		time.AfterFunc(500*time.Millisecond, func() { fmt.Println("hanging") })
 		try(t, r, in, "hang endless")
 		return
@@ -153,11 +168,7 @@ func TestGPUNoOrphanOutlivesSIGKILL(t *testing.T) {
 func TestGPUDeadlineHoldsWithinOneLaunch(t *testing.T) {
 	const budget, launch, slack = time.Second, 300 * time.Millisecond, 250 * time.Millisecond
 	in := bind(t, "faulty", "delay_ms=300", needGPU(t))
-	r, _ := ownRig(t)
-	many := habits(in, strings.Repeat("good ", 20))
-	_, err := r.Verify(t.Context(), in, many[:1])
-	ok(t, err)
-	sit(t, seats)
+	r, many := slowRig(t, in), habits(in, strings.Repeat("good ", 20))
 	for phase, run := range map[string]func(context.Context) error{
 		"screening": func(ctx context.Context) error { _, err := r.Try(ctx, in, many, 0); return err },
 		"re-timing": func(ctx context.Context) error {

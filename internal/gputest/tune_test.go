@@ -51,9 +51,7 @@ func tune(t *testing.T, r *rig.Rig, store *paramstore.Store, in *kernels.Instanc
 func TestGPUAFaultyKernelTunesToTheEnd(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
 	sit(t, 1)
-	r, own := ownRig(t)
-	try(t, r, in, "good")
-	own.Timeout = 3 * time.Second
+	r := hastyRig(t, in)
 	store, only := openStore(t), map[string][]any{"THREADS": {int64(128)}, "room": {int64(1)}}
 	options := tuner.Options{Strategy: "auto", Trials: 100, Cores: 8}
 
@@ -73,11 +71,7 @@ func TestGPUAFaultyKernelTunesToTheEnd(t *testing.T) {
 func TestGPUASlowKernelKeepsItsBudget(t *testing.T) {
 	const budget, launch, slack = 2 * time.Second, 300 * time.Millisecond, 300 * time.Millisecond
 	in := bind(t, "faulty", "delay_ms=300", needGPU(t))
-	r, _ := ownRig(t)
-	_, err := r.Verify(t.Context(), in, habits(in, "good"))
-	ok(t, err)
-	store := openStore(t)
-	sit(t, seats)
+	r, store := slowRig(t, in), openStore(t)
 	start := time.Now()
 	result := tune(t, r, store, in, map[string][]any{"HABIT": {"good"}, "THREADS": {int64(128)}}, tuner.Options{Strategy: "auto", Deadline: start.Add(budget)})
 	if took := time.Since(start); took > budget+launch+slack || result.Winner.TimeUS < 290e3 {

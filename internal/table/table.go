@@ -65,7 +65,7 @@ func (t Table) CSV(w io.Writer) error {
 	rows := make([][]string, len(t))
 	for i, row := range t {
 		rows[i] = apply(row, func(cell string) string {
-			if _, err := strconv.ParseFloat(cell, 64); err != nil && cell != "" && strings.Contains("=+-@\t\r", cell[:1]) {
+			if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(cell, "=+-@\t\r") == 0 {
 				return "'" + cell
 			}
 			return cell
