@@ -1,7 +1,10 @@
 package compile
 
 import (
+	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/tuna-autotuner/tuna/internal/child"
@@ -22,6 +25,21 @@ type response struct {
 	Error   string
 }
 
+// inlineMacros moves -D options to the top of the source. As options they would also rewrite
+// NVRTC's own header, where a macro named T or N breaks the templates.
+func (r *request) inlineMacros() {
+	var head strings.Builder
+	r.Options = slices.DeleteFunc(r.Options, func(option string) bool {
+		macro, isMacro := strings.CutPrefix(option, "-D")
+		if name, value, valued := strings.Cut(macro, "="); isMacro && valued {
+			fmt.Fprintf(&head, "#define %s %s\n", name, strings.ReplaceAll(value, "\n", " "))
+			return true
+		}
+		return false
+	})
+	r.Source.Files[r.Source.Name] = head.String() + "#line 1\n" + r.Source.Files[r.Source.Name]
+}
+
 // Serve turns this process into a compiler if a pool started it. Call it first in main or TestMain.
 func Serve() {
 	var nvrtc *cuda.NVRTC
@@ -35,6 +53,7 @@ func Serve() {
 			nvrtc, err = cuda.OpenNVRTC(r.Library)
 		}
 		if err == nil {
+			r.inlineMacros()
 			for _, folder := range nvrtc.Includes {
 				r.Options = append(r.Options, "-I"+folder)
 			}

@@ -126,39 +126,30 @@ INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 wa
   }
 }
 
-// `scratch` is the pipeline's memory, which is only written once every warp has left the main loop.
-// From sm_90 on, the eight bytes before it are free for a barrier.
-INLINE void finish(const Call& c, const Work& w, Sums& sums, const float2 (&scales)[ROW_TILES], float4* scratch, u32 warp) {
-  u32 lane = threadIdx.x % 32;
-#if ARCH >= 90
-  Exchange exchange{c, w, scratch + lane + (WARPS_K > 1 ? WARPS_K * FRAGMENTS * 32 : 0), ((Barrier*)scratch)[-1]};
-  if (c.clustered && PUSH) exchange.open();
-#endif
-  scratch += lane;
+INLINE void scale_rows(Sums& sums, const float2 (&scales)[ROW_TILES]) {
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
       UNROLL for (u32 i = 0; i < 4; i++) sums[r][t][i] *= i < 2 ? scales[r].x : scales[r].y;
+}
 
+// `scratch` is the pipeline's memory, which is only written once every warp has left the main loop.
+// From sm_90 on, the eight bytes before it are free for a barrier.
+INLINE void finish(const Call& c, const Work& w, const Sums& sums, float4* scratch, u32 warp) {
+  u32 lane = threadIdx.x % 32;
+#if ARCH >= 90
+  Exchange exchange{c, w, scratch + lane + (WARPS_K > 1 ? WARPS_K * FRAGMENTS * 32 : 0), ((Barrier*)scratch)[-1]};
+  if (c.clustered) exchange.open();
+#endif
+  scratch += lane;
   if (WARPS_K > 1) {
     barrier<MATH_THREADS>(0);
     each_fragment(sums, warp % WARPS_N, [&](u32 f, float4 v) { scratch[(warp / WARPS_N * FRAGMENTS + f) * 32] = v; });
     barrier<MATH_THREADS>(0);
   }
-  if (w.parts == 1) {
+  if (!STAGED && w.parts == 1) {
     if constexpr (WARPS_K == 1) store_sums(c, w, sums, warp);
     else each_total(sums, scratch, warp, [&](u32 f, float4 v) { store_fragment(c, w, f, v); });
 #if ARCH >= 90
-  } else if (c.clustered && !PUSH) {
-    if (WARPS_K == 1) barrier<MATH_THREADS>(0);
-    each_total(sums, scratch, warp, [&](u32 f, float4 v) { scratch[f * 32] = v; });
-    cluster_barrier();
-    _Pragma("unroll 2") for (u32 f = w.part * WARPS + warp; f < FRAGMENTS; f += w.parts * WARPS) {
-      float4 first = load_from_peer(scratch + f * 32, 0);
-      add(first, load_from_peer(scratch + f * 32, 1));
-      _Pragma("unroll 2") for (u32 rank = 2; rank < w.parts; rank++) add(first, load_from_peer(scratch + f * 32, rank));
-      store_fragment(c, w, f, first);
-    }
-    cluster_farewell();
   } else if (c.clustered) {
     exchange.await_peers();
     each_total(sums, scratch, warp, [&](u32 f, float4 v) { exchange.put(f, v); });

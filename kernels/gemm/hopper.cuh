@@ -6,7 +6,8 @@ struct alignas(64) TensorMap {
   u64 opaque[16];
 };
 
-INLINE void publish_barriers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+// Makes this thread's writes to shared memory visible to the copy engine.
+INLINE void publish_to_copies() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // True in one lane of the warp. ptxas then knows that the copies that follow are uniform.
 INLINE bool elected() {
@@ -31,6 +32,14 @@ INLINE void copy_box(void* to, const TensorMap& map, u32 column, u32 row, Barrie
   asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
                ::"r"(shared_address(to)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done)) : "memory");
 }
+
+INLINE void store_box(const TensorMap& map, u32 column, u32 row, const void* from) {
+  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;"
+               ::"l"(&map), "r"(column), "r"(row), "r"(shared_address(from)) : "memory");
+}
+
+// Returns when this thread's stores have read their shared memory.
+INLINE void await_stores() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
 INLINE void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
 

@@ -32,24 +32,26 @@ requires:
   q8_1 needs integer tensor cores, sm_75 or later: not q8_1 or arch >= 75
 
 parameters:
-  variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and m > 32 else "mma"'}
+  variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and m > 16 else "mma"'}
   tile_m:
     values: [8, 16, 32, 64, 96, 128, 192, 256]
     macro: TILE_M
     default: 8 if m <= 8 else 16 if m <= 16 or arch < 75 else 32 if m <= 32 or q8_1 else 128 if wgmma and m > 64 else 64
   tile_n: {values: [16, 32, 64, 80, 128, 160, 192, 224, 256, 320, 384, 448, 512], macro: TILE_N, default: 64 if tile_m <= 16 else 128}
   warps_n: {values: [1, 2, 4, 8, 12, 16], macro: WARPS_N, default: 8 if wgmma else 2 if tile_m <= 16 else 4}
-  warps_k: {values: [1, 2, 4, 8, 16], macro: WARPS_K, default: 1 if tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 else 4}
+  warps_k: {values: [1, 2, 4, 8, 16], macro: WARPS_K, default: 1 if wgmma or tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 else 4}
   # k that one warp multiplies in a stage.
-  tile_k: {values: [64, 128, 256], macro: TILE_K, default: 64}
+  tile_k: {values: [64, 128, 256], macro: TILE_K, default: 128 if wgmma else 64}
   stages: {values: [2, 3, 4, 6, 8], macro: STAGES, default: 2 if arch < 80 or bits == 8 and max_shared < 150000 else 4 if max_shared > 150000 else 3}
   # How many 16-k slices go into one batch of wgmma instructions.
-  depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma, default: 1}
+  depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma, default: 2}
+  # staged: Y goes through shared memory and the copy engine, while the next tile is multiplied.
+  store: {values: [direct, staged], macro: false, when: wgmma, default: '"direct"'}
   # The rest only change the launch, so configs that differ in them share a cubin.
   split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= sms and k >= 1024 else 1}
   # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.
   # persistent: a block for each SM. tail: persistent, and only the last wave's tiles are split.
-  schedule: {values: [grid, cluster, persistent, tail], macro: false, default: '"grid"'}
+  schedule: {values: [grid, cluster, persistent, tail], macro: false, default: '"cluster" if wgmma and split > 1 else "grid"'}
 
 let:
   ggml: format in ["q4_0", "q8_0"]
@@ -82,11 +84,12 @@ let:
 
   has_wgmma: arch == 90 and not q8_1
   wgmma: variant == "wgmma"
+  staged: store == "staged"
   warps: warps_n * warps_k
   row_tiles: tile_n // 16 // warps_n
   stage_k: tile_k * warps_k if wgmma else tile_k
   stage_bytes: stage_k * tile_m * 2 + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
-  pipeline_bytes: (32768 if lookup else 0) + stages * stage_bytes * (1 if wgmma else warps_k)
+  pipeline_bytes: (32768 if lookup else 0) + (tile_m * tile_n * 2 if staged else 0) + stages * stage_bytes * (1 if wgmma else warps_k)
   sum_bytes: >
     (warps_k * tile_m * tile_n * 4 if warps_k > 1 else 0) + (tile_m * tile_n * 4 + split * 512 if schedule == "cluster" else 0)
   shared_bytes: (1024 if wgmma else 128 if arch >= 90 else 0) + max(pipeline_bytes, sum_bytes)
@@ -115,6 +118,8 @@ constraints:
   shared memory: shared_bytes <= max_shared
   clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and split > 1
   persistent blocks need wgmma and one team: schedule in ["grid", "cluster"] or wgmma and warps_k == 1
+  a staged store needs whole tiles, and rows of Y that are 16 bytes apart: >
+    not staged or warps_k == 1 and (split == 1 or schedule == "tail") and n % 8 == 0
   the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
   the grid fits: tiles * split < 2**29
 
@@ -127,6 +132,7 @@ prune:
   the card is not left idle: 2 * tiles * split >= sms or n * k < 2**23
   split only to fill the card: split == 1 or schedule == "tail" or tiles * (split - 1) <= 4 * sms
   persistent blocks have more than one piece: schedule != "persistent" or items > sms
+  staging pays when there is a next tile: not staged or tile_m >= 64 and schedule != "grid"
   the tail is one wave: schedule != "tail" or split > 1 and whole > 0 and 0 < items - whole <= sms
 
 defines:
@@ -140,10 +146,11 @@ defines:
   BF16: act == "bf16"
   Q8_1: q8_1
   MOE: 0
-  PUSH: 1
-  EVICT: 0
+  LAG: 0
+  BAND_TOKENS: 1024
   ODD_N: n % 2
   USE_WGMMA: wgmma
+  STAGED: staged
   PIPELINE_BYTES: pipeline_bytes
   MATH_REGISTERS: math_registers
 
@@ -274,6 +281,8 @@ launches:
     cluster: split if schedule == "cluster" else 1
     shared: shared_bytes
     args: [{tensor_map: {buffer: operand, type: u16, shape: [m, k], box: [tile_m, 64], swizzle: 128}},
+           # Unused unless the store is staged, and then n is a multiple of 8.
+           {tensor_map: {buffer: '"y" if staged else operand', type: u16, shape: "[m, n if staged else k]", box: [tile_m, 64], swizzle: 128}},
            codes, meta, row_scales, levels, y, partials, arrivals,
            {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
 

@@ -81,10 +81,7 @@ struct Loader {
 
 #if ARCH >= 80
   INLINE void start(u32 stage, u32 end) {
-    if (unit < end) each([&](u32 i, u32 to, const uint4* from, bool valid) {
-      if (EVICT && i < CODE_COPIES) copy_streaming(stage + to * 16, from);
-      else copy_async(stage + to * 16, from, valid);
-    });
+    if (unit < end) each([&](u32, u32 to, const uint4* from, bool valid) { copy_async(stage + to * 16, from, valid); });
     commit_copies();
   }
   INLINE void land(u32, u32) { advance(); }
@@ -183,5 +180,6 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
   Sums sums;
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) acc[r][t].gather(sums[r][t]);
-  finish(c, w, sums, row_scales, (float4*)memory, warp);
+  scale_rows(sums, row_scales);
+  finish(c, w, sums, (float4*)memory, warp);
 }

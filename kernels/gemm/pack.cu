@@ -59,8 +59,10 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
   u64 panel = u64(blockIdx.y) * layout.panels + row / 64;
   if (TABLE && row < 16 && blockIdx.y == 0) levels[row] = to_half(table[row] / table_range(table));
 
+  // MXFP4's scales reach up to fp16's largest power of two, to leave the most room below.
+  constexpr float LIFT = FORMAT == FORMAT_mxfp4 && !BF16 ? 2 : 1;
   // What the decoder's output must be multiplied by, apart from the format's own scales.
-  float gain = E2M1 && !BF16 && !GROUP ? 0x1p14f : Q8_1 && BITS == 4 ? 0x1p-4f : table_range(table);
+  float gain = E2M1 && !BF16 && !GROUP ? 0x1p14f : Q8_1 && BITS == 4 ? 0x1p-4f : table_range(table) / LIFT;
   float range = 0;
   if (row < n && FORMAT == FORMAT_nvfp4) {
     range = global_scale[blockIdx.y] * (BF16 ? 0x1p8f : 0x1p7f);
@@ -81,7 +83,7 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
       bits = stored.scale_byte(row, g) & 127;
     } else if (real) {
       // E2M1 decodes to a tiny multiple of its value, which the scale makes up for.
-      bits = to_half((STORED_GROUP ? stored.scale(row, g) / range : 1) * (!E2M1 ? 1 : BF16 ? 0x1p126f : 0x1p14f));
+      bits = to_half((STORED_GROUP ? stored.scale(row, g) / range : 1) * (!E2M1 ? 1 : BF16 ? 0x1p126f : 0x1p14f * LIFT));
       if (BYTE_SCALES) bits >>= BF16 ? 7 : 8;
     }
     if (BYTE_SCALES) ((u8*)record)[2 * within + row % 2] = bits;

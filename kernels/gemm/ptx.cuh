@@ -115,13 +115,6 @@ INLINE void copy_async(u32 to, const uint4* from, bool valid) {
                ::"r"(to), "l"(from), "r"(u32(valid)) : "memory");
 }
 
-// The same for data that is read once, which should not push other data out of L2.
-INLINE void copy_streaming(u32 to, const uint4* from) {
-  u64 policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(policy) : "memory");
-}
-
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int PENDING>

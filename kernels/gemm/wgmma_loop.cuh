@@ -9,16 +9,18 @@
 constexpr u32 PANELS = TILE_N / 64, STAGE_STEPS = STEPS * WARPS_K, STAGE_K = 64 * STAGE_STEPS;
 constexpr u32 STAGE_CHUNKS = at_least_one(STAGE_K / CHUNK_K);
 
-// In vectors. X comes first in memory because its swizzle needs 1024-byte alignment.
+// In vectors. Y and X come first in memory because their swizzle needs 1024-byte alignment.
 constexpr u32 STEP_X = TILE_M * 8, STAGE_X = STAGE_STEPS * STEP_X;
 constexpr u32 RUN_CODES = STAGE_STEPS * PANEL_CODES, RUN_META = STAGE_CHUNKS * PANEL_META;
 constexpr u32 STAGE_WEIGHTS = PANELS * (RUN_CODES + RUN_META);
+constexpr u32 STAGED_Y = STAGED ? PANELS * STEP_X : 0;
 
 struct Shared {
   Barrier full[32], empty[32], spare[64];
-  uint4 memory[TABLE_BYTES / 16 + STAGES * (STAGE_X + STAGE_WEIGHTS)];
+  uint4 memory[TABLE_BYTES / 16 + STAGED_Y + STAGES * (STAGE_X + STAGE_WEIGHTS)];
 
-  INLINE uint4* x(u32 stage) { return memory + TABLE_BYTES / 16 + stage * STAGE_X; }
+  INLINE uint4* y(u32 panel) { return memory + TABLE_BYTES / 16 + panel * STEP_X; }
+  INLINE uint4* x(u32 stage) { return y(0) + STAGED_Y + stage * STAGE_X; }
   INLINE uint4* codes(u32 stage, u32 panel) { return x(STAGES) + stage * STAGE_WEIGHTS + panel * RUN_CODES; }
   INLINE uint4* meta(u32 stage, u32 panel) { return codes(stage, PANELS) + panel * RUN_META; }
 
@@ -42,7 +44,7 @@ struct Ring {
 INLINE void produce(const Call& c, const TensorMap& x, Shared& s) {
   Layout layout(c.n, c.k);
   // Weights that only one block reads should not push X out of L2.
-  u64 policy = cache_policy(!EVICT && c.m <= TILE_M);
+  u64 policy = cache_policy(c.m <= TILE_M);
   Ring ring;
   for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
     Work w(c, item, ceil_div(c.k, STAGE_K));
@@ -85,11 +87,31 @@ INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u
   wgmma_wait<1>();
 }
 
-INLINE void consume(const Call& c, Shared& s, u32 warp) {
+// Leaves a warpgroup's panels of Y to the copy engine. Every block ends a tile at about the same
+// moment, so direct stores queue for L2 while the tensor cores stand idle.
+INLINE void stage_sums(const TensorMap& y, const Work& w, const Sums& sums, Shared& s, u32 warp) {
+  u32 lane = threadIdx.x % 32, group = warp / 4;
+  if (threadIdx.x % 128 == 0) await_stores();
+  barrier<128>(1 + group);
+  UNROLL for (u32 i = 0; i < 2; i++) {
+    u32 token = lane % 4 * 2 + i;
+    u32* to = (u32*)(s.y(group) + token * 8 + ((warp % 4 * 2 + lane / 16) ^ token)) + lane / 4 % 4;
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+      UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) to[(r * (WARPS_N / 4) * STEP_X + t * 64) * 4] = to_half2(sums[r][t][i], sums[r][t][2 + i]);
+  }
+  publish_to_copies();
+  barrier<128>(1 + group);
+  if (threadIdx.x % 128 == 0)
+    UNROLL for (u32 panel = group, r = 0; r < ROW_TILES; r++, panel += WARPS_N / 4)
+      store_box(y, w.first_row_tile * 16 + panel * 64, w.token_tile * TILE_M, s.y(panel));
+}
+
+INLINE void consume(const Call& c, const TensorMap& y, Shared& s, u32 warp) {
   u32 lane = threadIdx.x % 32, team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
   u32 table = fill_table<MATH_THREADS>(s.memory, c.levels);
   u32 first_tokens = shared_address(s.x(0)) / 16 % 0x4000 | 1 << 16;
   Ring ring;
+  if (LAG && warp >= 4) __nanosleep(LAG);
   for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
     Work w(c, item, ceil_div(c.k, STAGE_K));
     float2 row_scales[ROW_TILES];
@@ -115,15 +137,18 @@ INLINE void consume(const Call& c, Shared& s, u32 warp) {
     wgmma_wait<0>();
     pin(sums);
     if (w.end > w.begin && lane == 0) s.empty[previous].arrive();
-    finish(c, w, sums, row_scales, (float4*)s.memory, warp);
-    __syncwarp();
+    scale_rows(sums, row_scales);
+    if (STAGED && w.parts == 1) stage_sums(y, w, sums, s, warp);
+    else finish(c, w, sums, (float4*)s.memory, warp);
+    __syncwarp();  // shows the compiler that the loop is uniform
   }
+  if (STAGED && threadIdx.x % 128 == 0) await_stores();
 }
 
 // MATH_REGISTERS is set when the math warps need more than an equal share. The producer then comes
 // as a whole warpgroup, since only those can give registers away.
 extern "C" __global__ void __launch_bounds__(MATH_THREADS + (MATH_REGISTERS ? 128 : 32), 1)
-    gemm(const __grid_constant__ TensorMap x, CALL_PARAMETERS) {
+    gemm(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap staged_y, CALL_PARAMETERS) {
   extern __shared__ __align__(1024) uint4 memory[];
   Shared& s = *(Shared*)memory;
   Call c CALL;
@@ -131,7 +156,7 @@ extern "C" __global__ void __launch_bounds__(MATH_THREADS + (MATH_REGISTERS ? 12
   if (warp == WARPS && elected()) {
     prefetch(x);
     UNROLL for (u32 i = 0; i < STAGES; i++) s.full[i].init(1), s.empty[i].init(WARPS);
-    publish_barriers();
+    publish_to_copies();
   }
   __syncthreads();
   if (warp >= WARPS) {
@@ -139,6 +164,6 @@ extern "C" __global__ void __launch_bounds__(MATH_THREADS + (MATH_REGISTERS ? 12
     if (warp == WARPS && elected()) produce(c, x, s);
   } else {
     if constexpr (MATH_REGISTERS > 0) grow_registers<MATH_REGISTERS>();
-    consume(c, s, warp);
+    consume(c, staged_y, s, warp);
   }
 }
