@@ -43,7 +43,7 @@ const patience = 30 * time.Second
 func create(path string) error {
 	draft := path + ".new"
 	_ = os.Remove(draft) // what a kill left
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }()
 	db, err := bolt.Open(draft, 0o666, nil)
 	if err != nil {
 		return err

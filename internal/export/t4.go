@@ -115,7 +115,7 @@ func T4Folder(folder string, s *paramstore.Store, problems []paramstore.Problem)
 	if err == nil && !info.IsDir() {
 		return input.Errorf("%s is a file, and the t4 format is a folder with a file for each problem", folder)
 	} else if err != nil {
-		defer os.Remove(folder) // only if nothing was put in it
+		defer func() { _ = os.Remove(folder) }() // only if nothing was put in it
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
@@ -124,7 +124,7 @@ func T4Folder(folder string, s *paramstore.Store, problems []paramstore.Problem)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(drafts)
+	defer func() { _ = os.RemoveAll(drafts) }()
 	for _, p := range problems {
 		file, err := os.Create(filepath.Join(drafts, t4Name(p)))
 		if err != nil {
