@@ -23,7 +23,7 @@ nvrtc: $(NVRTC)/complete
 $(NVRTC)/complete:
 	@echo "Fetching NVRTC 12.9 into $(NVRTC)"; rm -rf $(NVRTC); \
 	if conda=$$(command -v micromamba || command -v conda); then \
-		"$$conda" create -q -y -p "$(CURDIR)/$(NVRTC)" --override-channels -c conda-forge cuda-nvrtc=12.9; \
+		"$$conda" create -y -p "$(CURDIR)/$(NVRTC)" --override-channels -c conda-forge cuda-nvrtc=12.9; \
 	elif python3 -m pip --version >/dev/null 2>&1; then \
 		python3 -m pip install -q --target $(NVRTC) 'nvidia-cuda-nvrtc-cu12==12.9.*'; \
 	else \
