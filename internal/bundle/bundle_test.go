@@ -12,12 +12,13 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/compile"
 	"github.com/tuna-autotuner/tuna/internal/cuda"
 	"github.com/tuna-autotuner/tuna/internal/gpus"
+	"github.com/tuna-autotuner/tuna/internal/rig"
 	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 func TestMain(m *testing.M) {
-	compile.Serve()
+	rig.Serve()
 	os.Exit(m.Run())
 }
 

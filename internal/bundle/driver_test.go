@@ -97,7 +97,7 @@ func TestRunners_LaunchAsTheManifestDoes(t *testing.T) {
 	}
 	t.Run("python", func(t *testing.T) {
 		check(t, func(problem rules.Values) *exec.Cmd {
-			return python("testdata/launch.py", in("every.bundle"), "every", string(must(json.Marshal(problem))))
+			return python("testdata/launch.py", in("every.bundle"), folder, "every", string(must(json.Marshal(problem))))
 		})
 	})
 	t.Run("cpp", func(t *testing.T) {

@@ -110,18 +110,24 @@ func comparePlans(got pythonPlan, launches []plan.Launch, buffers map[string]pla
 	return cmp.Diff(want, got.Launches)
 }
 
-// drawWinners gives each problem a legal config that is mostly not the default.
+// wander returns a legal config some random steps from the item's.
+func wander(random *rand.Rand, item Item) rules.Values {
+	r, config := item.Kernel.Rules, item.Config
+	for range 40 {
+		p, changed := r.Parameters[random.IntN(len(r.Parameters))], maps.Clone(config)
+		changed[p.Name] = p.Values[random.IntN(len(p.Values))]
+		if changed = must(r.Complete(item.Problem, item.GPU, changed)); r.Check(item.Problem, item.GPU, changed) == nil {
+			config = changed
+		}
+	}
+	return config
+}
+
 func drawWinners(random *rand.Rand, kernel, gpu string, problems ...string) (items []Item) {
 	k := must(kernels.Load(kernel))
 	for _, problem := range problems {
 		item := winner(k, gpu, problem, "")
-		for range 40 {
-			p, changed := k.Rules.Parameters[random.IntN(len(k.Rules.Parameters))], maps.Clone(item.Config)
-			changed[p.Name] = p.Values[random.IntN(len(p.Values))]
-			if changed = must(k.Rules.Complete(item.Problem, item.GPU, changed)); k.Rules.Check(item.Problem, item.GPU, changed) == nil {
-				item.Config = changed
-			}
-		}
+		item.Config = wander(random, item)
 		items = append(items, item)
 	}
 	return items

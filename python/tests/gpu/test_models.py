@@ -1,0 +1,63 @@
+import copy
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.importorskip("torch")
+pytest.importorskip("transformers")
+
+import torch
+from samples import error
+from transformers import AutoModelForCausalLM, LlamaConfig, MixtralConfig
+from tuning import documented, shell
+
+import tuna_torch as tuna
+
+SMALL: dict[str, Any] = {
+    "hidden_size": 512,
+    "intermediate_size": 1408,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "num_hidden_layers": 2,
+    "vocab_size": 1000,
+}
+
+
+def test_llama_as_documented(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    AutoModelForCausalLM.from_config(LlamaConfig(**SMALL)).save_pretrained(tmp_path / "llama")
+    shell(documented("sh", "tuna shapes"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    names: dict[str, Any] = {}
+    exec(documented("python", "swap_linears"), names)
+
+    model, dense = names["model"], AutoModelForCausalLM.from_pretrained("llama", dtype=torch.float16).to("cuda")
+    swapped = {name: layer for name, layer in model.named_modules() if isinstance(layer, tuna.Linear)}
+    assert len(swapped) == 14
+    with torch.no_grad():
+        for name in swapped:
+            weight = dense.get_parameter(f"{name}.weight")
+            weight.copy_(tuna.quantize(weight, "int4", group=128).dequantize())
+        for m in 1, 16, 3, 24, 100, 700:
+            assert {layer.weight.choose(m=m).match == "exact" for layer in swapped.values()} == {m in (1, 16)}
+            tokens = torch.randint(1000, (1, m), device="cuda")
+            assert error(model(tokens).logits, dense(tokens).logits) < 5e-3, m
+
+
+def test_mixtral_block_as_documented(tmp_path: Path) -> None:
+    model = AutoModelForCausalLM.from_config(MixtralConfig(**SMALL), experts_implementation="eager")
+    model.save_pretrained(tmp_path)
+    shell(
+        "tuna shapes config.json --batch 16 > m.yaml\ntuna tune --shapes m.yaml\ntuna export --format bundle -o m.bundle",
+        tmp_path,
+    )
+    block = model.model.layers[0].mlp.half().to("cuda").eval()
+    dense = copy.deepcopy(block)
+    exec(documented("python", "tuna.Experts"), {"tuna": tuna, "block": block, "bundle": tuna.Bundle(tmp_path / "m.bundle")})
+    assert block.experts.gate_up.tuned and block.experts.down.tuned
+    with torch.no_grad():
+        for weight in dense.experts.parameters():
+            weight.copy_(tuna.quantize(weight, "fp4").dequantize())
+        for m in 16, 1, 3, 100:
+            x = torch.randn(1, m, 512, device="cuda").half()
+            assert error(block(x), dense(x)) < 3e-3, m
