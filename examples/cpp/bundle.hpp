@@ -108,23 +108,26 @@ inline const json& choose_packing(const json& family, const json& sizes) {
   return first_legal(programs, sizes);
 }
 
-// Winners on this card come first, then those of the same shape, then the nearest; defaults come last.
+// Winners on this card come first, then those of the same shape, then the nearest, then the larger
+// batch. Defaults come last.
 inline const json& choose_program(const json& family, const std::string& gpu, const json& sizes) {
-  std::vector<std::tuple<int, bool, double, size_t, size_t>> ranked;
+  std::vector<std::tuple<int, bool, double, double, size_t, size_t>> ranked;
   for (const json& entry : family["entries"]) {
-    double distance = 0;
+    double distance = 0, batch = 0;
     bool other_shape = false, elsewhere = entry["gpu"] != gpu || entry["sms"] != sizes["sms"];
     for (const json& d : family["dimensions"]) {
       const std::string name = d["name"];
       double a = std::max(number(sizes[name]), 1.0), b = number(entry["sizes"][name]);
       distance += std::log(std::max(a, b) / std::min(a, b));
-      other_shape |= a != b && d != family["dimensions"][0];
+      if (d == family["dimensions"][0]) batch = b;
+      else other_shape |= a != b;
     }
-    for (size_t program : entry["programs"]) ranked.emplace_back(elsewhere, other_shape, distance, ranked.size(), program);
+    for (size_t program : entry["programs"])
+      ranked.emplace_back(elsewhere, other_shape, std::round(1e9 * distance), -batch, ranked.size(), program);
   }
-  for (const json& d : family["defaults"]) ranked.emplace_back(hold(d["when"], sizes) ? 2 : 3, false, 0, ranked.size(), d["program"]);
+  for (const json& d : family["defaults"]) ranked.emplace_back(hold(d["when"], sizes) ? 2 : 3, false, 0, 0, ranked.size(), d["program"]);
   std::sort(ranked.begin(), ranked.end());
   std::vector<const json*> programs;
-  for (const auto& rank : ranked) programs.push_back(&family["programs"][std::get<4>(rank)]);
+  for (const auto& rank : ranked) programs.push_back(&family["programs"][std::get<5>(rank)]);
   return first_legal(programs, sizes);
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
+	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
 // How many programs are worth compiling for sizes that were not tuned: for one winner, and for all
@@ -72,7 +73,7 @@ func describe(items []Item) ([]*family, error) {
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		winners := groups[key]
 		slices.SortFunc(winners, func(a, b Item) int {
-			return cmp.Or(cmp.Compare(a.GPU.Name, b.GPU.Name), cmp.Compare(a.GPU.SMs, b.GPU.SMs), cmp.Compare(a.Problem.String(), b.Problem.String()))
+			return parammap.NewKey(a.GPU, "", a.Problem, false).Compare(parammap.NewKey(b.GPU, "", b.Problem, false))
 		})
 		f, err := newFamily(winners)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/plan"
 	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
+	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
 type query struct {
@@ -195,5 +196,34 @@ func TestPython_PlansAsTheManifestDoes(t *testing.T) {
 	}
 	if matches["exact"] < len(items) || matches["nearest"] == 0 || matches["default"] == 0 {
 		t.Errorf("the queries were answered by %v, and there are %d winners", matches, len(items))
+	}
+}
+
+func TestPython_ChoosesAsLookupDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 8))
+	items := slices.Concat(
+		drawWinners(random, "gemm", "h100", "m=4 n=4096 k=4096", "m=16 n=4096 k=4096", "m=256 n=4096 k=4096", "m=8 n=2048 k=4096", "m=8 n=4096 k=2048"),
+		drawWinners(random, "gemm", "h200", "m=24 n=4096 k=4096", "m=1 n=57344 k=8192"),
+	)
+	m := parammap.Map{Kernels: map[string]parammap.Kernel{"gemm": {Rules: items[0].Kernel.Rules}}}
+	var queries []query
+	for _, w := range items {
+		m.Entries = append(m.Entries, parammap.Entry{GPU: w.GPU.Name, SMs: w.GPU.SMs, Capability: w.GPU.Capability(), Kernel: "gemm", Problem: w.Problem, Config: w.Config})
+		for _, batch := range []int64{1, 3, 8, 16, 24, 64, 700, 1 << 19} {
+			for _, gpu := range []string{"h100", "h200", "h100-pcie"} {
+				problem := maps.Clone(w.Problem)
+				problem["m"], problem["n"] = batch, w.Problem["n"].(int64)>>random.IntN(2)
+				if w.Kernel.Rules.Supports(problem, nil) == nil {
+					queries = append(queries, query{card(gpu), "gemm", problem})
+				}
+			}
+		}
+	}
+	slices.SortFunc(m.Entries, func(a, b parammap.Entry) int { return a.Key().Compare(b.Key()) })
+	for i, got := range ask(t, uncompiled(items), queries) {
+		q := queries[i]
+		if want := must(m.Find(q.GPU, q.Kernel, q.Problem)); got.Match != string(want.Match) || got.Config.String() != want.Config.String() {
+			t.Errorf("%v: got the %s %s%s, want the %s %s", q, got.Match, got.Config, got.Error, want.Match, want.Config)
+		}
 	}
 }

@@ -119,10 +119,11 @@ class Family:
         raise self._miss(sizes, reason)
 
     def _candidates(self, card: Card, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
-        def rank(entry: Json) -> tuple[bool, bool, float]:
+        def rank(entry: Json) -> tuple[bool, bool, int, list[int]]:
             # The first dimension is the batch, and the rest are the weights' shape.
             apart = [_log_ratio(sizes[name], entry["sizes"][name]) for name in self.dimensions]
-            return not _is_on(entry, card), any(apart[1:]), sum(apart)
+            larger_batch = [-entry["sizes"][name] for name in self.dimensions[:1]]
+            return not _is_on(entry, card), any(apart[1:]), round(1e9 * sum(apart)), larger_batch
 
         for entry in sorted(self._json["entries"], key=rank):
             exact = _is_on(entry, card) and entry["sizes"].items() <= sizes.items()
