@@ -79,9 +79,9 @@ func TestSeed_RepeatsWhateverFinishesFirst(t *testing.T) {
 			pace := map[*Task]time.Duration{}
 			for m := range 5 {
 				tasks = append(tasks, grid(m+1, 16, 16, 16))
-				pace[tasks[m]] = time.Duration(1 + rng.IntN(500))
+				pace[tasks[m]] = time.Duration(1+rng.IntN(500)) * time.Microsecond
 			}
-			s := &script{us: bowl, takes: func(c call) time.Duration { return pace[c.task] * time.Microsecond }}
+			s := &script{us: bowl, takes: func(c call) time.Duration { return pace[c.task] }}
 			for _, r := range l.tuneOn(s.cards(), Options{Seed: seed, Trials: 44, Parallel: 3}, tasks...) {
 				var configs []string
 				for _, trial := range l.trials(r.Task) {

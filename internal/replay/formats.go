@@ -74,9 +74,10 @@ func (r *Recording) parseCache(top map[string]gjson.Result, rows *table) error {
 	return r.each(top["cache"], func(key string, entry gjson.Result) error {
 		var time, mishap gjson.Result
 		point, err := rows.point(entry, func(name string, field gjson.Result) error {
-			if name == "time" {
+			switch name {
+			case "time":
 				time = field
-			} else if name == "__error__" {
+			case "__error__":
 				mishap = field
 			}
 			return nil

@@ -36,10 +36,10 @@ func write(t testing.TB, folder, name, text string) string {
 	return path
 }
 
-func gzipped(text string) string {
+func gzippedCache() string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	_, _ = w.Write([]byte(text))
+	_, _ = w.Write([]byte(cache))
 	_ = w.Close()
 	return packed.String()
 }
@@ -75,9 +75,9 @@ func play(t *testing.T, r *Recording) (rows []string) {
 
 func TestLoad_Cache(t *testing.T) {
 	for name, text := range map[string]string{
-		"plain": cache, "gzip": gzipped(cache), "BOM and CRLF": "\ufeff" + strings.ReplaceAll(cache, "\n", "\r\n"),
+		"plain": cache, "gzip": gzippedCache(), "BOM and CRLF": "\ufeff" + strings.ReplaceAll(cache, "\n", "\r\n"),
 		"killed":           strings.TrimSuffix(cache, "}\n}") + ",",
-		"gzip with no end": gzipped(cache)[:len(gzipped(cache))-6],
+		"gzip with no end": gzippedCache()[:len(gzippedCache())-6],
 	} {
 		r := load(t, write(t, t.TempDir(), "c.json", text))[0]
 		if diff := cmp.Diff(cacheRows, play(t, r)); diff != "" {
@@ -152,7 +152,7 @@ func TestLoad_Folder(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	write(t, folder, "a.json", cache)
-	write(t, folder, "b.json.gz", gzipped(cache))
+	write(t, folder, "b.json.gz", gzippedCache())
 	if got := load(t, folder); len(got) != 2 || got[0].key() == got[1].key() {
 		t.Errorf("two files of one problem gave %+v", got)
 	}
