@@ -23,7 +23,7 @@ func init() { commands = append(commands, exportCommand) }
 
 // exportPaths holds the formats, and where each goes without -o.
 var exportPaths = map[string]string{
-	"json": "param_map.json", "flat": "param_map.flat.json", "csv": "param_map.csv", "header": "param_map.h", "bundle": "bundle.zip", "t4": "t4",
+	"json": "param_map.json", "flat": "param_map.flat.json", "csv": "param_map.csv", "header": "param_map.h", "bundle": "tuna.bundle", "t4": "t4",
 }
 
 type exportFlags struct {
@@ -44,7 +44,7 @@ func exportCommand(a *app) *cobra.Command {
   header  a C and C++ table, with the same lookup as 'tuna lookup'
   bundle  cubins and their launches, which need only the driver
   t4      every trial: a folder with a file for each problem`,
-		Example: "  tuna export\n  tuna export --gpu h100 --shapes llama70b.yaml --format bundle -o llama70b.zip\n  tuna export --format flat --set format=fp4 -o -",
+		Example: "  tuna export\n  tuna export --gpu h100 --shapes llama70b.yaml --format bundle -o llama70b.bundle\n  tuna export --format flat --set format=fp4 -o -",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(a, cmd) },
 	}
 	f.flags(cmd)
