@@ -150,6 +150,9 @@ func (l *loader) launch(f yamlnode.Field) launch {
 		out.source = l.source(r["source"])
 	}
 	for _, n := range r["template"].Phrases() {
+		if n.Absent() {
+			l.fail(n, "a value is missing")
+		}
 		out.template = append(out.template, l.word(n, cppTypes))
 	}
 	for _, n := range r["args"].Items() {

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"gopkg.in/yaml.v3"
 
+	"github.com/tuna-autotuner/tuna/internal/input"
 	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
@@ -167,5 +169,44 @@ constraints: {THREADS <= 1024: null}`})
 	check(t, err)
 	if got := fmt.Sprint(in.Default, " ", call.Launches[0].Unit.Source.Name, in.Check(in.Default)); got != "THREADS=2048 UNROLL=2 base/k.cu<nil>" {
 		t.Error(got)
+	}
+}
+
+// Each value of a manifest and of a T1 file in turn is replaced by one of the wrong kind.
+func TestAnyWrongValueIsAMistakeAndNoCrash(t *testing.T) {
+	full := edited(t, "{n: 1000}", "{n: {default: 8, max: 9}}", "[64, 128]", "{values: [64], default: 64, when: n, macro: M}",
+		"{i32: n}]", "{tensor_map: {buffer: x, type: f32, shape: n, box: 1}}]\n    template: [n]\n    constants: {c: x}\n    source: k.cu",
+		"buffers:", "buffers:\n  v: {type: i8, shape: 1, values: [1]}\n  r: {type: i8, shape: 1, range: [0, 1], when: n}",
+		"$", "attributes: {a: {values: [p], default: p, normalize: a}, t: {length: 2}}\nlet: {b: n}\nrequires: {c: b}\nprune: [b]\ndefines: {D: b}\n"+
+			"options: [-Ilib]\nwork: {flops: b}\ncublas: {type: f32, m: n, n: n, k: n}")
+	path := folder(t, files{"taps.bin": "abc"})
+	for _, text := range []string{full, t1} {
+		var root yaml.Node
+		check(t, yaml.Unmarshal([]byte(text), &root))
+		try := func() error {
+			data, err := yaml.Marshal(&root)
+			check(t, err)
+			check(t, os.WriteFile(path, data, 0o644))
+			return firstError(path)
+		}
+		check(t, try())
+		var visit func(*yaml.Node)
+		visit = func(parent *yaml.Node) {
+			for i, right := range parent.Content {
+				if parent.Kind == yaml.MappingNode && i%2 == 0 {
+					continue
+				}
+				for _, wrong := range []any{nil, "", -1, "'x'", []any{}, []any{[]any{nil}}, map[string]any{}} {
+					parent.Content[i] = new(yaml.Node)
+					check(t, parent.Content[i].Encode(wrong))
+					if err := try(); err != nil && !input.IsMistake(err) {
+						t.Errorf("%#v on line %d: %v", wrong, right.Line, err)
+					}
+				}
+				parent.Content[i] = right
+				visit(right)
+			}
+		}
+		visit(&root)
 	}
 }

@@ -96,7 +96,7 @@ func (l *loader) t1Launch(spec map[string]yamlnode.Node, at yamlnode.Node, sizes
 				per = one
 			}
 			for _, n := range divisors {
-				per = expr.Apply("*", per, l.formula(n).Expr)
+				per = expr.Apply("*", per, cmp.Or(l.formula(n).Expr, one))
 			}
 			blocks = expr.Apply("ceil_div", sizes[i], per)
 		} else if strings.EqualFold(l.text(spec["GlobalSizeType"]), "OpenCL") {

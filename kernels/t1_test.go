@@ -41,13 +41,13 @@ func TestT1(t *testing.T) {
 	l := call.Launches[0]
 	got := fmt.Sprintln(in.Problem, in.Default, setup.Tolerance, l.Grid, l.Block, l.Shared, l.Unit.Options, l.Constants, l.Args)
 	for _, b := range setup.Buffers {
-		got += fmt.Sprintln(b.Name, b.Role, b.Type, b.Count, b.Low, b.High, b.Data, b.Cold)
+		got += fmt.Sprintln(b.Name, b.Role, b.Type, b.Count, b.Low, b.High, string(b.Data), b.Cold)
 	}
 	const want = `size_x=1000 BX=64 PAD=1 0.01 [16 1 1] [32 1 1] 128 [-std=c++17 -DBX=32 -DPAD=2] map[taps:taps] [{[] in <nil>} {[] out <nil>} {[7 0 0 0]  <nil>}]
-in input f32 4032 -1 1 [] true
-out inout f16 8000 3 3 [] false
-taps input u8 3 0 100 [97 98 99] true
-out (expected) reference f16 8000 5 5 [] false
+in input f32 4032 -1 1  true
+out inout f16 8000 3 3  false
+taps input u8 3 0 100 abc true
+out (expected) reference f16 8000 5 5  false
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

@@ -30,7 +30,7 @@ func (m ownCache) Run() int {
 		if err = errors.Join(err, os.Setenv("TUNA_CACHE", folder)); err != nil {
 			panic(err)
 		}
-		defer os.RemoveAll(folder)
+		defer func() { _ = os.RemoveAll(folder) }()
 	}
 	return m.M.Run()
 }

@@ -87,7 +87,8 @@ func (e *Expr) Names() []string {
 func (e *Expr) String() string { return e.text(0) }
 
 func (e *Expr) text(outer int) string {
-	own, text := precedence[e.op], ""
+	own := precedence[e.op]
+	var text string
 	switch e.op {
 	case opConst:
 		if text = Literal(e.value); strings.HasPrefix(text, "-") {

@@ -140,7 +140,7 @@ func TestFormats(t *testing.T) {
 	} {
 		chosen, _ := rules.ParseValues(c[1])
 		job := jobs(t, quantized(c[0]), Options{Attributes: chosen})[0]
-		if got := job.Kernel.Rules.Attributed(job.Problem).String(); got != c[2] && !(strings.HasSuffix(c[2], ",") && strings.HasPrefix(got, c[2])) {
+		if got := job.Kernel.Rules.Attributed(job.Problem).String(); got != c[2] && (!strings.HasSuffix(c[2], ",") || !strings.HasPrefix(got, c[2])) {
 			t.Errorf("%s with %q:\ngot  %s\nwant %s", c[0], c[1], got, c[2])
 		}
 	}

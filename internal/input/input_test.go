@@ -24,7 +24,7 @@ func TestText(t *testing.T) {
 
 func TestHint(t *testing.T) {
 	const all = "the choices are m, name, format"
-	for word, want := range map[string]string{"M": `did you mean "m"?`, "nmae": `did you mean "name"?`, "formats": `did you mean "format"?`, "x": all, "batch": all, "": all} {
+	for word, want := range map[string]string{"M": `did you mean "m"?`, "naem": `did you mean "name"?`, "formats": `did you mean "format"?`, "x": all, "batch": all, "": all} {
 		if got := Hint(word, []string{"m", "name", "format"}); got != want {
 			t.Errorf("%q: got %s, want %s", word, got, want)
 		}
