@@ -20,7 +20,7 @@ func evolve(s *Search) {
 func (s *Search) population(n int) []Result {
 	const radius, triesPerParam, memory = 2, 3, 400
 	var members []Result
-	for _, r := range s.best(100) {
+	for _, r := range s.best(64) {
 		near := func(other Result) bool { return s.differences(r.Point, other.Point) <= radius }
 		if len(members) == n || slices.ContainsFunc(members, near) {
 			continue

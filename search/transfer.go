@@ -49,7 +49,11 @@ func (s *Search) Learn(neighbours [][]Result) {
 	if len(samples) == 0 || s.name != "auto" {
 		return
 	}
-	metric := learnMetric(s.space, samples)
+	evidence := samples
+	if len(s.ranked) >= surveyed {
+		evidence = append(evidence, ranks(thin(s.ranked, 64)))
+	}
+	metric := learnMetric(s.space, evidence)
 	var points []Point
 	var pulls []float64
 	for _, group := range samples {
