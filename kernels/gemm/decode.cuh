@@ -129,7 +129,7 @@ INLINE void decode(u32 (&a)[4], const Packed& p, u32 j, u32 lane_table) {
 // Fills the table of a table format, and returns the address of this lane's copy.
 template <u32 THREADS>
 INLINE u32 fill_table(uint4* table, const u16* levels) {
-  if (TABLE) {
+  if constexpr (TABLE) {
     u32 level = levels[threadIdx.x % 16];
     _Pragma("unroll 4") for (u32 i = threadIdx.x; i < TABLE_BYTES / 16; i += THREADS) {
       u32 pair = __shfl_sync(~0u, level, i / 8 % 16) | __shfl_sync(~0u, level, i / 128) << 16;

@@ -146,7 +146,7 @@ INLINE void finish(const Call& c, const Work& w, const Sums& sums, float4* scrat
     each_fragment(sums, warp % WARPS_N, [&](u32 f, float4 v) { scratch[(warp / WARPS_N * FRAGMENTS + f) * 32] = v; });
     barrier<MATH_THREADS>(0);
   }
-  if (!STAGED && w.parts == 1) {
+  if (!STAGED && w.parts == 1) {  // a staged store has taken the whole tiles
     if constexpr (WARPS_K == 1) store_sums(c, w, sums, warp);
     else each_total(sums, scratch, warp, [&](u32 f, float4 v) { store_fragment(c, w, f, v); });
 #if ARCH >= 90

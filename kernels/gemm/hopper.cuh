@@ -50,7 +50,7 @@ INLINE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory
 INLINE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <u32 PENDING> INLINE void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory"); }
 
-// Describes tokens that lie 128 bytes apart, swizzled, in groups of eight. `start` is their address over 16.
+// Describes tokens that lie 128 bytes apart, swizzled, in groups of eight. `start` is the low word.
 INLINE u64 token_descriptor(u32 start) {
   u64 descriptor;
   asm("mov.b64 %0, {%1, %2};" : "=l"(descriptor) : "r"(start), "n"(1024 >> 4 | 1 << 30));

@@ -146,8 +146,6 @@ defines:
   BF16: act == "bf16"
   Q8_1: q8_1
   MOE: 0
-  LAG: 0
-  BAND_TOKENS: 1024
   ODD_N: n % 2
   USE_WGMMA: wgmma
   STAGED: staged

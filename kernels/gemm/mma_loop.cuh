@@ -71,7 +71,7 @@ struct Loader {
       copy(i, own + i * 32, c.codes + codes[r] + (step * PANEL_CODES + half * 32), true);
     }
     UNROLL for (int i = 0; i < int(META_COPIES); i++)
-      if (i * 32 + lane < WARP_META) copy(CODE_COPIES + i, own + WARP_CODES + i * 32, c.meta + meta[i], true);
+      if (int(i * 32 + lane) < int(WARP_META)) copy(CODE_COPIES + i, own + WARP_CODES + i * 32, c.meta + meta[i], true);
     UNROLL for (u32 i = 0; i < X_COPIES; i++) {
       u32 token = column + i * TOKENS_APART;
       if (STAGE_X % TEAM_THREADS == 0 || token < TILE_M)
@@ -140,7 +140,7 @@ INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], 
 
 INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pairs_per_row) {
   extern __shared__ __align__(128) uint4 header[];
-  uint4* memory = header + (ARCH >= 90 ? 8 : 0);
+  uint4* memory = header + (ARCH >= 90 ? 8 : 0);  // room for finish()'s barrier
   u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0), team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
   u32 slot = fragment_slot(threadIdx.x % 32);
 

@@ -16,7 +16,7 @@ constexpr u32 STAGE_WEIGHTS = PANELS * (RUN_CODES + RUN_META);
 constexpr u32 STAGED_Y = STAGED ? PANELS * STEP_X : 0;
 
 struct Shared {
-  Barrier full[32], empty[32], spare[64];
+  Barrier full[32], empty[32], spare[64];  // finish() uses the last
   uint4 memory[TABLE_BYTES / 16 + STAGED_Y + STAGES * (STAGE_X + STAGE_WEIGHTS)];
 
   INLINE uint4* y(u32 panel) { return memory + TABLE_BYTES / 16 + panel * STEP_X; }
@@ -109,9 +109,9 @@ INLINE void stage_sums(const TensorMap& y, const Work& w, const Sums& sums, Shar
 INLINE void consume(const Call& c, const TensorMap& y, Shared& s, u32 warp) {
   u32 lane = threadIdx.x % 32, team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
   u32 table = fill_table<MATH_THREADS>(s.memory, c.levels);
+  // The low word of a descriptor: an address over 16, and a stride that this layout ignores.
   u32 first_tokens = shared_address(s.x(0)) / 16 % 0x4000 | 1 << 16;
   Ring ring;
-  if (LAG && warp >= 4) __nanosleep(LAG);
   for (u32 item = blockIdx.x; item < Work::count(c); item += gridDim.x) {
     Work w(c, item, ceil_div(c.k, STAGE_K));
     float2 row_scales[ROW_TILES];

@@ -60,7 +60,7 @@ struct Work {
     if (c.m > TILE_M) {
       // Tiles run down a band of tokens before moving along n, so that blocks running together
       // share both weights and X in L2.
-      constexpr u32 BAND = BAND_TOKENS / TILE_M;
+      constexpr u32 BAND = 1024 / TILE_M;
       u32 band_tiles = BAND * ceil_div(c.n, TILE_N), band = tile / band_tiles, within = tile % band_tiles;
       u32 height = min(BAND, ceil_div(c.m, TILE_M) - band * BAND);
       token_tile = band * BAND + within % height;
