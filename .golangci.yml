@@ -25,7 +25,7 @@ linters:
       # Diagnostics have nowhere to report a failure.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     gocritic:
-      disabled-checks: [ifElseChain]
+      disabled-checks: [ifElseChain, dupSubExpr] # cgo's own code trips the second
     revive:
       rules:
         - name: blank-imports
@@ -39,6 +39,8 @@ linters:
         - name: unreachable-code
         - name: unused-parameter
         - name: var-naming
+    staticcheck:
+      checks: [all, -QF*] # those are refactorings, not faults
     thelper:
       test: {begin: false}
       benchmark: {begin: false}
@@ -47,7 +49,10 @@ linters:
     rules:
       # Writers check Close themselves; a deferred one ends a read.
       - linters: [errcheck]
-        source: 'defer .*\.Close\(\)'
+        source: 'defer (.*\.Close\(\)|os\.RemoveAll\()'
+      # Tests misspell on purpose.
+      - linters: [misspell]
+        path: _test\.go
 
 formatters:
   enable: [gofmt, goimports]
