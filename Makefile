@@ -69,6 +69,4 @@ bench: any-nvrtc
 lint:
 	go vet ./...
 	golangci-lint run ./...
-	ruff check --config python/pyproject.toml .
-	ruff format --check --config python/pyproject.toml $$(git ls-files '*.py')
-	cd python && mypy
+	cd python && ruff check --config pyproject.toml .. && ruff format --check --config pyproject.toml --exclude "*.md" .. && mypy
