@@ -35,6 +35,8 @@ func (r *Recording) parse(root gjson.Result) (err error) {
 	for _, known := range gpus.Known {
 		if known.Name == r.GPU.Name && (r.GPU.SMs == 0 || r.GPU.SMs == known.SMs) {
 			r.GPU = known.Spec
+		} else if known.Arch == r.GPU.Arch {
+			r.GPU.MaxShared = known.MaxShared // a kernel's default config may depend on it
 		}
 	}
 	return r.finish(rows)

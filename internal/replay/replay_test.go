@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tuna-autotuner/tuna/internal/gpus"
 	"github.com/tuna-autotuner/tuna/internal/input"
 	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 const cache = `{"device_name": "Card", "kernel_name": "conv", "problem_size": [64, 32],
@@ -119,6 +122,22 @@ func TestLoad_T4(t *testing.T) {
 	}
 	if r.GPU.Name != "unknown" || r.Kernel != "mine" {
 		t.Errorf("the GPU is %q and the kernel %q", r.GPU.Name, r.Kernel)
+	}
+}
+
+func TestTask_BuiltinKernel(t *testing.T) {
+	gemm, err := kernels.Load("gemm")
+	if err != nil {
+		t.Fatal(err)
+	}
+	h100, _ := gpus.Find("h100")
+	config, _ := gemm.Rules.Complete(rules.Values{"m": int64(16), "n": int64(8192), "k": int64(8192)}, h100, nil)
+	text, _ := json.Marshal(config)
+	task := load(t, write(t, t.TempDir(), "r.json", fmt.Sprintf(`{
+"metadata": {"gpu": "Unlisted", "sms": 132, "arch": 90, "kernel": "gemm", "problem": {"m": 16, "n": 8192, "k": 8192}},
+"results": [{"configuration": %s, "times": {"runtimes": [1]}}]}`, text)))[0].Task()
+	if !task.Legal(task.Default) || task.About.Values["format"] != "fp4" || task.About.Flops != 2*16*8192*8192 {
+		t.Errorf("got %+v", task)
 	}
 }
 
