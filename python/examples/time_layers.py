@@ -51,9 +51,8 @@ def main() -> int:
     bench = json.loads(args.bench.read_bytes())
     if bench["gpu"] != torch.cuda.get_device_name():
         parser.error(f"{args.bench} was measured on {bench['gpu']}, and this is {torch.cuda.get_device_name()}")
-    rows = [
-        row for row in bench["results"] if row["kernel"] == "gemm" and row.get("time_us") and not row["problem"].get("act_order")
-    ]
+    winners = [row for row in bench["results"] if row.get("time_us") and row.get("source", "winner") == "winner"]
+    rows = [row for row in winners if row["kernel"] == "gemm" and not row["problem"].get("act_order")]
     if not rows:
         parser.error(f"{args.bench} has no timed gemm without act_order")
     print(f"{bench['gpu']}\n{'layer':<12}{'m':>6}{'bench µs':>12}{'PyTorch µs':>12}{'ratio':>8}")

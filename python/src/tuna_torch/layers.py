@@ -28,8 +28,8 @@ def _require_tuned(weight: Weight, strict: bool) -> Weight:
         message = f"the bundle was not tuned on this GPU for {weight.description}"
         if strict:
             raise NotInBundleError(message)
-        if weight.key not in _warned:
-            _warned.add(weight.key)
+        if message not in _warned:
+            _warned.add(message)
             warnings.warn(f"{message}, so it may run slowly", UntunedWarning, stacklevel=3)
     return weight
 

@@ -18,6 +18,7 @@ from torch import Tensor
 from tuning import Tuner, documented, shell
 
 import tuna_torch as tuna
+from tuna_torch import kernel, ops
 
 N, K = 256, 4096
 
@@ -53,10 +54,24 @@ def test_any_batch_and_shape(layer: Layer, n: int) -> None:
     assert tuna.matmul(tokens(0), other.weight).shape == (0, n)
 
 
+@pytest.mark.parametrize("m", [5, 300])
+def test_capture_without_warm_up(layer: Layer, m: int) -> None:
+    ops._kernel.cache_clear()
+    kernel._open_device(0)._modules.clear()
+    x, graph = tokens(m), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = tuna.matmul(x, layer.weight)
+    for _ in range(2):
+        x.normal_()
+        graph.replay()
+        layer.check(x, y)
+
+
 def test_graphs_and_streams_run_at_once(layer: Layer) -> None:
     assert "counters" in [buffer.role for buffer in layer.weight.choose(m=13).plan.buffers]
     xs, graphs, ys = [tokens(13) for _ in range(3)], [torch.cuda.CUDAGraph() for _ in range(2)], []
     for x, graph in zip(xs, graphs, strict=False):
+        tuna.matmul(x, layer.weight)
         with torch.cuda.graph(graph):
             ys += [[tuna.matmul(x, layer.weight) for _ in range(20)]]
     for x in xs:
@@ -110,8 +125,8 @@ def test_cpp_example(layer: Layer, tmp_path: Path) -> None:
     probe = subprocess.run(["g++", "-E", "-include", "nlohmann/json_fwd.hpp", "-xc++", os.devnull], capture_output=True)
     if probe.returncode or CUDA_INCLUDE is None:
         pytest.skip("the example needs cuda.h and nlohmann/json.hpp: set CUDA_HOME and CPATH")
-    libraries = f"-L{CUDA_INCLUDE}/../lib64/stubs -L{CUDA_INCLUDE}/../lib/stubs -lcuda"
-    shell(f"g++ -std=c++17 -I{CUDA_INCLUDE} {ROOT}/examples/cpp/run_bundle.cpp -o run_bundle {libraries}", tmp_path)
+    libcuda = next(word for word in Path("/proc/self/maps").read_text().split() if "/libcuda.so" in word)
+    shell(f"g++ -std=c++17 -I{CUDA_INCLUDE} {ROOT}/examples/cpp/run_bundle.cpp -o run_bundle {libcuda}", tmp_path)
     zipfile.ZipFile(layer.bundle.path).extractall(tmp_path)
     for n, m in (N, 16), (N - 1, 100):
         x, quantized = tokens(m), tuna.quantize(torch.randn(n, K), "fp4")
