@@ -1,5 +1,6 @@
 # make run      tune Llama-70B, or replay a recording of that where there is no GPU
-# make test     every test that this machine can run
+# make test     the tests that need no GPU
+# make test-gpu those that do
 # make bench    verify, tune and time on one card, as in: make bench GPU=a6000
 
 GPU ?=
@@ -43,11 +44,17 @@ run: any-nvrtc
 	fi
 
 test: any-nvrtc
-	go test ./...
+	go test -skip '^TestGPU' ./...
 
+# One package at a time, since some tests need the card to themselves.
 test-gpu: any-nvrtc
 	$(TUNA) gpus --check
-	go test -count=1 -run GPU ./internal/gputest
+	go test -p 1 -count=1 -run GPU ./internal/gputest ./internal/bundle
+	@if python3 -c 'import pytest, torch' 2>/dev/null; then \
+		cd python && PATH="$(CURDIR)/bin:$$PATH" python3 -m pytest -q tests/gpu; \
+	else \
+		echo "Skipped the Python package's GPU tests, which need PyTorch and pytest."; \
+	fi
 
 # Needs PyTorch and pytest.
 test-python: any-nvrtc
