@@ -40,12 +40,13 @@ func (m Module) Function(symbol string, shared int64) (f Function, err error) {
 }
 
 // CheckArguments returns an error if args are not the number and sizes that f takes. Drivers
-// before CUDA 12.4 cannot tell.
-func (f Function) CheckArguments(args [][]byte) error {
+// before CUDA 12.4 cannot tell. Only a refused question shows that f takes no more, and a
+// sanitizer reports each refusal, so `quietly` leaves that question out.
+func (f Function) CheckArguments(args [][]byte, quietly bool) error {
 	if drv.symbol("cuFuncGetParamInfo") == nil {
 		return nil
 	}
-	for i := 0; i <= len(args); i++ {
+	for i := 0; i < len(args) || i == len(args) && !quietly; i++ {
 		var offset, size int
 		exists := drv.call("cuFuncGetParamInfo", uintptr(f), uintptr(i), uintptr(unsafe.Pointer(&offset)), uintptr(unsafe.Pointer(&size))) == nil
 		switch {

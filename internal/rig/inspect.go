@@ -53,7 +53,7 @@ func Once(ctx context.Context, d cuda.Device, pool *compile.Pool, in *kernels.In
 	}
 	var w worker.Worker
 	defer w.Answer(worker.Request{})
-	open.Unguarded = true
+	open.Watched = true
 	if err := faultError(w.Answer(worker.Request{Open: open})); err != nil {
 		return plan.Reading{}, setupError(err)
 	}

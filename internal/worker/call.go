@@ -29,7 +29,7 @@ func (c *call) load() {
 		}
 		f, err := module.Function(l.Symbol, l.Shared)
 		blame(l, err)
-		blame(l, f.CheckArguments(c.arguments(l, c.buffers)))
+		blame(l, f.CheckArguments(c.arguments(l, c.buffers), c.watched))
 		c.functions = append(c.functions, f)
 		for symbol, name := range l.Constants {
 			to, room, err := module.Global(symbol)

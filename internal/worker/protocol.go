@@ -25,11 +25,11 @@ type Request struct {
 
 // Open makes a problem's buffers and its right answer, which then stay on the device.
 type Open struct {
-	Device    int
-	Tools     []byte
-	Setup     *plan.Setup
-	Data      map[string][]byte // replaces test data
-	Unguarded bool              // no guard bands, so that a sanitizer sees the true bounds
+	Device  int
+	Tools   []byte
+	Setup   *plan.Setup
+	Data    map[string][]byte // replaces test data
+	Watched bool              // by a sanitizer, which must see the true bounds: there are no guard bands
 }
 
 // Run verifies plans, then takes Rounds interleaved samples of each that passed.

@@ -14,10 +14,11 @@ type buffers map[string]block
 // session is one problem on the device.
 type session struct {
 	*Worker
-	key   string
-	setup *plan.Setup
-	band  int64
-	owned blocks
+	key     string
+	setup   *plan.Setup
+	band    int64
+	watched bool
+	owned   blocks
 
 	buffers  buffers
 	outputs  []output
@@ -35,8 +36,8 @@ type output struct {
 }
 
 func (w *Worker) open(key string, o *Open) {
-	s := &session{Worker: w, key: key, setup: o.Setup, band: guardBytes, buffers: buffers{}}
-	if o.Unguarded {
+	s := &session{Worker: w, key: key, setup: o.Setup, band: guardBytes, watched: o.Watched, buffers: buffers{}}
+	if o.Watched {
 		s.band = 0
 	}
 	w.sessions = append(w.sessions, s)

@@ -135,7 +135,7 @@ INLINE u32 fill_table(uint4* table, const u16* levels) {
       u32 pair = __shfl_sync(~0u, level, i / 8 % 16) | __shfl_sync(~0u, level, i / 128) << 16;
       table[i] = make_uint4(pair, pair, pair, pair);
     }
-    barrier<THREADS>(0);
+    barrier<THREADS>();
   }
   return shared_address(table) + threadIdx.x % 32 * 4;
 }

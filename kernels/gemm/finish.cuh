@@ -106,14 +106,14 @@ struct Exchange {
 
 // The block that arrives last adds all the parts. Nothing spins, and the counter wraps to zero.
 INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 warp) {
-  barrier<MATH_THREADS>(0);
+  barrier<MATH_THREADS>();
   bool last = false;
   if (threadIdx.x == 0) {
     __threadfence();
     last = atomicInc(c.arrivals + w.slot, w.parts - 1) == w.parts - 1;
     __threadfence();
   }
-  if (!barrier_any<MATH_THREADS>(0, last)) return;
+  if (!barrier_any<MATH_THREADS>(last)) return;
 
   constexpr u32 EACH = ceil_div(FRAGMENTS, WARPS), BATCH = EACH < 8 ? EACH : 8;
   _Pragma("unroll 1") for (u32 first = warp; first < FRAGMENTS; first += BATCH * WARPS) {
@@ -142,9 +142,9 @@ INLINE void finish(const Call& c, const Work& w, const Sums& sums, float4* scrat
 #endif
   scratch += lane;
   if (WARPS_K > 1) {
-    barrier<MATH_THREADS>(0);
+    barrier<MATH_THREADS>();
     each_fragment(sums, warp % WARPS_N, [&](u32 f, float4 v) { scratch[(warp / WARPS_N * FRAGMENTS + f) * 32] = v; });
-    barrier<MATH_THREADS>(0);
+    barrier<MATH_THREADS>();
   }
   if (!STAGED && w.parts == 1) {  // a staged store has taken the whole tiles
     if constexpr (WARPS_K == 1) store_sums(c, w, sums, warp);

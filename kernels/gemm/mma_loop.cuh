@@ -1,5 +1,5 @@
-// The mma.sync main loop. Each team runs its own ring of STAGES stages and meets only at its own
-// barrier, once a stage.
+// The mma.sync main loop. Each team runs its own ring of STAGES stages. A team of one warp waits for
+// no other; larger ones share one barrier a stage, since racecheck cannot follow a barrier for each.
 #pragma once
 #include "decode.cuh"
 #include "finish.cuh"
@@ -156,9 +156,11 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
   u32 table = fill_table<MATH_THREADS>(memory, c.levels);
 
   Accumulators acc;
-  _Pragma("unroll 1") for (u32 to_wrap = STAGES; loader.unit < w.end + (STAGES - 1) * WARPS_K;) {
+  _Pragma("unroll 1") for (u32 to_wrap = STAGES, unit = w.begin; unit + (WARPS_N == 1 ? team : 0) < w.end; unit += WARPS_K) {
     loader.await_oldest();
-    barrier<TEAM_THREADS>(1 + team);
+    if (WARPS_N == 1) __syncwarp();
+    else __syncthreads();
+    if (WARPS_N > 1 && WARPS_K > 1 && unit + team >= w.end) break;
     loader.start(vacant, w.end);
 
     const uint4 *stage = shared_at(current), *own = stage + STAGE_X + warp_n * (WARP_CODES + WARP_META);

@@ -93,18 +93,16 @@ INLINE float2 load_early(const float2* p) {
   return v;
 }
 
+// For the first THREADS threads of a block, when its other warps do not take part.
 template <u32 THREADS>
-INLINE void barrier(u32 id) {
-  if constexpr (THREADS == 32) __syncwarp();
-  else asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
-}
+INLINE void barrier() { asm volatile("bar.sync 1, %0;" ::"n"(THREADS) : "memory"); }
 
-// A barrier that also tells every thread whether any of them passed true.
+// The same, and it tells every thread whether any of them passed true.
 template <u32 THREADS>
-INLINE bool barrier_any(u32 id, bool mine) {
+INLINE bool barrier_any(bool mine) {
   u32 any;
-  asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %1, 0; bar.red.or.pred q, %2, %3, p; selp.u32 %0, 1, 0, q; }"
-               : "=r"(any) : "r"(u32(mine)), "r"(id), "n"(THREADS) : "memory");
+  asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %1, 0; bar.red.or.pred q, 1, %2, p; selp.u32 %0, 1, 0, q; }"
+               : "=r"(any) : "r"(u32(mine)), "n"(THREADS) : "memory");
   return any;
 }
 

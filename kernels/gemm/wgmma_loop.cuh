@@ -31,6 +31,12 @@ struct Shared {
                      meta(stage, panel) + step * 64 / CHUNK_K * PANEL_META + warp_n % 4 * TILE_META, threadIdx.x % 32);
     }
   }
+
+  // Says that this warp has finished with a stage. A branch round the call would serialise wgmma.
+  INLINE void release(u32 stage, bool held) {
+    __syncwarp();
+    if (held && threadIdx.x % 32 == 0) empty[stage].arrive();
+  }
 };
 static_assert(sizeof(Shared::memory) == PIPELINE_BYTES, "kernel.yaml disagrees");
 
@@ -87,12 +93,12 @@ INLINE void multiply(Sums& sums, const Packed (&packed)[ROW_TILES], u32 first, u
   wgmma_wait<1>();
 }
 
-// Leaves a warpgroup's panels of Y to the copy engine. Every block ends a tile at about the same
+// Leaves a tile of Y to the copy engine. Every block ends a tile at about the same
 // moment, so direct stores queue for L2 while the tensor cores stand idle.
 INLINE void stage_sums(const TensorMap& y, const Work& w, const Sums& sums, Shared& s, u32 warp) {
   u32 lane = threadIdx.x % 32, group = warp / 4;
-  if (threadIdx.x % 128 == 0) await_stores();
-  barrier<128>(1 + group);
+  if (threadIdx.x == 0) await_stores();
+  barrier<MATH_THREADS>();
   UNROLL for (u32 i = 0; i < 2; i++) {
     u32 token = lane % 4 * 2 + i;
     u32* to = (u32*)(s.y(group) + token * 8 + ((warp % 4 * 2 + lane / 16) ^ token)) + lane / 4 % 4;
@@ -100,9 +106,9 @@ INLINE void stage_sums(const TensorMap& y, const Work& w, const Sums& sums, Shar
       UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) to[(r * (WARPS_N / 4) * STEP_X + t * 64) * 4] = to_half2(sums[r][t][i], sums[r][t][2 + i]);
   }
   publish_to_copies();
-  barrier<128>(1 + group);
-  if (threadIdx.x % 128 == 0)
-    UNROLL for (u32 panel = group, r = 0; r < ROW_TILES; r++, panel += WARPS_N / 4)
+  barrier<MATH_THREADS>();
+  if (threadIdx.x == 0)
+    UNROLL for (u32 panel = 0; panel < PANELS; panel++)
       store_box(y, w.first_row_tile * 16 + panel * 64, w.token_tile * TILE_M, s.y(panel));
 }
 
@@ -130,19 +136,19 @@ INLINE void consume(const Call& c, const TensorMap& y, Shared& s, u32 warp) {
         if (slice % 4 == 0 && i + 1 < STEPS) s.load(packed[(i + 1) % 2], ring.stage, step + 1, warp_n);
         multiply(sums, packed[i % 2], slice % 4, first_tokens + ring.stage * STAGE_X + step * STEP_X, table);
         // Only now have the products that read the previous stage all retired.
-        if (slice == 0 && unit > w.begin && lane == 0) s.empty[previous].arrive();
+        if (slice == 0) s.release(previous, unit > w.begin);
       }
       previous = ring.stage;
     }
     wgmma_wait<0>();
     pin(sums);
-    if (w.end > w.begin && lane == 0) s.empty[previous].arrive();
+    s.release(previous, w.end > w.begin);
     scale_rows(sums, row_scales);
     if (STAGED && w.parts == 1) stage_sums(y, w, sums, s, warp);
     else finish(c, w, sums, (float4*)s.memory, warp);
     __syncwarp();  // shows the compiler that the loop is uniform
   }
-  if (STAGED && threadIdx.x % 128 == 0) await_stores();
+  if (STAGED && threadIdx.x == 0) await_stores();
 }
 
 // MATH_REGISTERS is set when the math warps need more than an equal share. The producer then comes
