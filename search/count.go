@@ -1,6 +1,10 @@
 package search
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+)
 
 // Census is the size of a space. A combination that several rules reject counts against the one
 // that is checked first, so Legal and Rejected add up to Raw.
@@ -18,7 +22,7 @@ type Rejection struct {
 
 // Count sizes the space.
 func (s *Space) Count() Census {
-	const walkSteps, probes = 6_000_000, 20_000
+	const walkSteps, probeSteps, probes = 6_000_000, 3_000_000, 20_000
 	below, last := make([]float64, len(s.Params)+1), 0
 	below[len(s.Params)] = 1
 	for depth := len(s.Params) - 1; depth >= 0; depth-- {
@@ -60,9 +64,12 @@ func (s *Space) Count() Census {
 	} else if walk(0, 1); steps <= 0 {
 		census.Legal, census.Exact = 0, false
 		clear(rejected)
-		for range probes {
-			walk(0, 1.0/probes)
+		made := 0.0
+		for steps = probeSteps; made < probes && steps > 0; made++ {
+			walk(0, 1)
 		}
+		census.Legal /= made
+		floats.Scale(1/made, rejected)
 	}
 	for r, rule := range s.rules {
 		census.Rejected = append(census.Rejected, Rejection{rule.Name, rejected[r]})

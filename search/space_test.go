@@ -76,3 +76,11 @@ func TestLocate(t *testing.T) {
 		}
 	}
 }
+
+func TestCount_BoundsItsWork(t *testing.T) {
+	checks := 0
+	space := NewSpace(axes(4, 1000), []Rule{{"even", []int{0, 1, 2, 3}, func(p Point) bool { checks++; return (p[0]+p[1]+p[2]+p[3])%2 == 0 }}})
+	if got := space.Count(); math.Abs(got.Legal/5e11-1) > 0.01 || math.Abs(got.Rejected[0].Count/5e11-1) > 0.01 || checks > 8_000_000 {
+		t.Errorf("got %+v after %d checks", got, checks)
+	}
+}
