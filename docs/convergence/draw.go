@@ -27,8 +27,8 @@ func draw(path string, curves [][]float64) error {
 		p.Legend.Add(strategies[i], line)
 	}
 	p.X.Label.Text, p.X.Min, p.X.Tick.Marker = "trials", 0, ticks(0, 25, 9)
-	p.Y.Label.Text, p.Y.Min, p.Y.Max, p.Y.Tick.Marker = "optimum time / best time so far", 0.7, 1.005, ticks(0.7, 0.05, 7)
-	p.Legend.XOffs, p.Legend.YOffs = -10, 10
+	p.Y.Label.Text, p.Y.Min, p.Y.Max, p.Y.Tick.Marker = "optimum time / best time so far", 0.7, 1.01, ticks(0.7, 0.05, 7)
+	p.Legend.XOffs, p.Legend.YOffs, p.Legend.Padding = -10, 10, 4
 	return p.Save(520, 280, path)
 }
 

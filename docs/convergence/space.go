@@ -59,7 +59,7 @@ func (s *space) tune(strategy string, seed uint64, trials int, earlier ...outcom
 	if err != nil {
 		return outcome{}, err
 	}
-	defer os.RemoveAll(folder) //nolint:errcheck // it is only scratch
+	defer os.RemoveAll(folder)
 	store, err := paramstore.Open(filepath.Join(folder, "tuna.db"), paramstore.Options{})
 	if err != nil {
 		return outcome{}, err
