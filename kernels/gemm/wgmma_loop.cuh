@@ -35,7 +35,7 @@ struct Shared {
   // Says that this warp has finished with a stage. A branch round the call would serialise wgmma.
   INLINE void release(u32 stage, bool held) {
     __syncwarp();
-    if (held && threadIdx.x % 32 == 0) empty[stage].arrive();
+    if (held) empty[stage].arrive();
   }
 };
 static_assert(sizeof(Shared::memory) == PIPELINE_BYTES, "kernel.yaml disagrees");
@@ -161,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(MATH_THREADS + (MATH_REGISTERS ? 12
   u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp == WARPS && elected()) {
     prefetch(x);
-    UNROLL for (u32 i = 0; i < STAGES; i++) s.full[i].init(1), s.empty[i].init(WARPS);
+    UNROLL for (u32 i = 0; i < STAGES; i++) s.full[i].init(1), s.empty[i].init(MATH_THREADS);
     publish_to_copies();
   }
   __syncthreads();
