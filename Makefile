@@ -44,7 +44,7 @@ run: any-nvrtc
 	fi
 
 test: any-nvrtc
-	go test -skip '^TestGPU' ./...
+	go test -skip '^TestGPU.' ./...
 
 # One package at a time, since some tests need the card to themselves.
 test-gpu: any-nvrtc

@@ -35,8 +35,10 @@ func fakeLog(launches []plan.Launch, buffers map[string]plan.Buffer) string {
 		for symbol, name := range l.Constants {
 			fmt.Fprintf(&log, "copy %s %d%s\n", symbol, buffers[name].Bytes(), address(name))
 		}
-		var sum uint32
-		for word := range slices.Chunk(must(must(elf.NewFile(bytes.NewReader(l.Cubin))).Section(".text."+l.Symbol).Data()), 4) {
+		// NVRTC 12 puts its own version in the header's e_version, which debug/elf refuses.
+		cubin, sum := slices.Clone(l.Cubin), uint32(0)
+		binary.LittleEndian.PutUint32(cubin[20:], uint32(elf.EV_CURRENT))
+		for word := range slices.Chunk(must(must(elf.NewFile(bytes.NewReader(cubin))).Section(".text."+l.Symbol).Data()), 4) {
 			sum = sum*31 + binary.LittleEndian.Uint32(word)
 		}
 		fmt.Fprintf(&log, "%s %08x stream 0 %v %v %d %d", l.Symbol, sum, l.Grid, l.Block, l.Cluster, l.Shared)

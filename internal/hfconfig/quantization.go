@@ -21,66 +21,66 @@ func bitsandbytesTable() []any {
 }
 
 // quantization returns the gemm attributes that a quantization_config stands for.
-func (q section) quantization() rules.Values {
-	method := q.word("quant_method")
-	if method == "" && (q.flag("load_in_4bit", false) || q.flag("load_in_8bit", false)) {
+func (s section) quantization() rules.Values {
+	method := s.word("quant_method")
+	if method == "" && (s.flag("load_in_4bit", false) || s.flag("load_in_8bit", false)) {
 		method = "bitsandbytes"
 	}
 	switch method {
 	case "gptq", "auto-round":
-		return q.integers(q.size(4, "bits"), q.group("group_size"), !q.flag("sym", true), q.flag("desc_act", false))
+		return s.integers(s.size(4, "bits"), s.group("group_size"), !s.flag("sym", true), s.flag("desc_act", false))
 	case "awq":
-		return q.integers(q.size(4, "bits", "w_bit"), q.group("group_size", "q_group_size"), q.flag("zero_point", true), false)
+		return s.integers(s.size(4, "bits", "w_bit"), s.group("group_size", "q_group_size"), s.flag("zero_point", true), false)
 	case "bitsandbytes":
-		if q.flag("load_in_8bit", false) {
+		if s.flag("load_in_8bit", false) {
 			return rules.Values{"format": "int8"}
-		} else if q.word("bnb_4bit_quant_type") == "nf4" {
+		} else if s.word("bnb_4bit_quant_type") == "nf4" {
 			return rules.Values{"format": "nf4", "group": bitsandbytesGroup}
 		}
 		return rules.Values{"format": "table4", "group": bitsandbytesGroup, "table": bitsandbytesTable()}
 	case "mxfp4", "nvfp4":
 		return rules.Values{"format": method}
 	case "modelopt", "modelopt_fp4":
-		if method = cmp.Or(q.word("quant_algo"), method); strings.Contains(method, "nvfp4") || method == "modelopt_fp4" {
+		if method = cmp.Or(s.word("quant_algo"), method); strings.Contains(method, "nvfp4") || method == "modelopt_fp4" {
 			return rules.Values{"format": "nvfp4"}
 		}
 	case "compressed-tensors", "compressed_tensors":
-		return q.compressed()
+		return s.compressed()
 	}
-	return q.unsupported("weights quantised by " + rules.Spell(method))
+	return s.unsupported("weights quantised by " + rules.Spell(method))
 }
 
-func (q section) unsupported(what string) rules.Values {
-	q.keep(q.at.Errorf("tuna has no format for %s; choose one with --format", what))
+func (s section) unsupported(what string) rules.Values {
+	s.keep(s.at.Errorf("tuna has no format for %s; choose one with --format", what))
 	return rules.Values{}
 }
 
 // group reads a group size, for which GPTQ and AWQ assume 128.
-func (q section) group(names ...string) int64 {
-	if q.word(names...) == "" {
+func (s section) group(names ...string) int64 {
+	if s.word(names...) == "" {
 		return 128
 	}
-	return q.optional(names...)
+	return s.optional(names...)
 }
 
-func (q section) integers(bits, group int64, zeros, reordered bool) rules.Values {
+func (s section) integers(bits, group int64, zeros, reordered bool) rules.Values {
 	switch {
 	case bits == 4:
 		return rules.Values{"format": "int4", "group": group, "zeros": zeros, "act_order": reordered && group > 0}
 	case bits == 8 && group == 0 && !zeros:
 		return rules.Values{"format": "int8"}
 	case bits == 8:
-		return q.unsupported("8-bit weights with groups or zero points")
+		return s.unsupported("8-bit weights with groups or zero points")
 	}
-	return q.unsupported(rules.Spell(bits) + "-bit weights")
+	return s.unsupported(rules.Spell(bits) + "-bit weights")
 }
 
 // compressed reads compressed-tensors' config_groups, which must agree with each other.
-func (q section) compressed() (found rules.Values) {
-	groups, err := q.keys["config_groups"].Fields()
-	q.keep(err)
+func (s section) compressed() (found rules.Values) {
+	groups, err := s.keys["config_groups"].Fields()
+	s.keep(err)
 	for _, group := range groups {
-		w := q.open(group.Value)
+		w := s.open(group.Value)
 		if w.keys["weights"].Absent() {
 			continue
 		}
@@ -103,7 +103,7 @@ func (q section) compressed() (found rules.Values) {
 		found = scheme
 	}
 	if found == nil {
-		return q.unsupported("compressed-tensors with no quantised weights")
+		return s.unsupported("compressed-tensors with no quantised weights")
 	}
 	return found
 }
