@@ -17,14 +17,13 @@ func (r roof) at(intensity float64) float64 { return min(r.bandwidth*intensity, 
 func tera(amount, us float64) float64 { return amount / us / 1e6 }
 
 // findRoof takes the bandwidth from the card. A card does not report its arithmetic rate, which
-// depends on the number type too. So that is the best rate measured, and only if memory was far from
-// being the limit and cuBLAS ran there too: otherwise a slow kernel would be its own roof.
+// depends on the number type too. So that is the best rate measured, and only if cuBLAS ran on a
+// problem where memory was far from being the limit: otherwise a slow kernel would be its own roof.
 func findRoof(rows []*row) roof {
 	found := roof{rows[0].GPU.PeakGBs / 1000, math.Inf(1)}
 	rate := func(r *row) float64 { return tera(r.Flops, min(r.Won.TimeUS, cmp.Or(r.Won.CublasUS, math.Inf(1)))) }
-	fastest := slices.MaxFunc(rows, func(a, b *row) int { return cmp.Compare(rate(a), rate(b)) })
-	if fastest.Won.CublasUS > 0 && 4*rate(fastest) < found.at(fastest.Flops/fastest.Bytes) {
-		found.arithmetic = rate(fastest)
+	if slices.ContainsFunc(rows, func(r *row) bool { return r.Won.CublasUS > 0 && 4*rate(r) < found.at(r.Flops/r.Bytes) }) {
+		found.arithmetic = rate(slices.MaxFunc(rows, func(a, b *row) int { return cmp.Compare(rate(a), rate(b)) }))
 	}
 	return found
 }
