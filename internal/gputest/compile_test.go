@@ -55,6 +55,24 @@ func TestSampledConfigsCompile(t *testing.T) {
 	}
 }
 
+// Small changes to the main loop can make ptxas serialise wgmma or move an array to local memory.
+func TestWgmmaLoopStaysInRegistersAndOverlaps(t *testing.T) {
+	if noNVRTC != nil {
+		t.Skip(noNVRTC)
+	}
+	t.Parallel()
+	in := bind(t, "gemm", "m=128 n=8192 k=8192 format=int4 group=128", known("h100"))
+	for _, partial := range []string{"", "tile_m=16 tile_n=128 tile_k=256 depth=4", "tile_n=256 tile_k=64 depth=1 split=1 schedule=persistent store=staged"} {
+		config := must(in.Kernel.Rules.Complete(in.Problem, in.GPU, values("variant=wgmma "+partial)))
+		ok(t, in.Check(config))
+		used, err := pool.Link(t.Context(), in.GPU.Arch, must(in.Plan(config)).Launches)
+		ok(t, err)
+		if used[0].Serialized || used[0].StackBytes > 0 {
+			t.Errorf("--config %q uses %+v", config, used[0])
+		}
+	}
+}
+
 func TestEveryKnownGPUHasALegalDefault(t *testing.T) {
 	t.Parallel()
 	sizes := []string{"n=32 k=32", "n=4096 k=4096", "n=50257 k=7392", "n=57344 k=8192", "n=256 k=28672"}
