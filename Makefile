@@ -69,7 +69,7 @@ bench: any-nvrtc
 		sets=$$(echo "+$$format" | sed 's/+/ --set /g'); \
 		$(TUNA) verify $(PROBLEMS) $$sets --sample 2 --searched >&2; \
 		$(TUNA) tune $(PROBLEMS) $$sets --time $(TIME) >&2; \
-		$(TUNA) bench $(PROBLEMS) $$sets --timeout 3s --format markdown; echo; \
+		$(TUNA) bench $(PROBLEMS) $$sets --no-batch --min-time 100ms --timeout 700ms --format markdown; echo; \
 	done
 
 # Needs golangci-lint 2, ruff and mypy.
