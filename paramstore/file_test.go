@@ -176,3 +176,18 @@ func TestSecondWriterIsRefused(t *testing.T) {
 	must(t, first.Close())
 	equal(t, 0, soundTrials(t, link))
 }
+
+func TestAWriterRefusesAnEndlessPage(t *testing.T) {
+	path := fileWith(t, contents(t, "testdata/v1.db"))
+	var at int
+	must(t, transact(path, false, func(tx *bolt.Tx) error {
+		at = int(tx.Cursor().Bucket().Root()) * tx.DB().Info().PageSize
+		return nil
+	}))
+	data := contents(t, path)
+	copy(data[at+12:], "\x7f\x7f\x7f\x7f")
+	path = fileWith(t, data)
+	if _, err := Open(path, Options{}); !errors.Is(err, ErrDamaged) || !bytes.Equal(data, contents(t, path)) {
+		t.Errorf("got %v, or the file changed", err)
+	}
+}

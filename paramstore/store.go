@@ -53,6 +53,8 @@ func Open(path string, o Options) (*Store, error) {
 		err = fmt.Errorf("%w by another tune, merge or forget; wait for it, or use another store and merge the two", ErrInUse)
 	case err == nil && vacant(s.path):
 		err = create(s.path)
+	case err == nil:
+		err = transact(s.path, false, func(tx *bolt.Tx) error { return checkPages(tx, s.path) })
 	}
 	if err != nil {
 		return nil, errors.Join(s.named(err), s.Close())
@@ -134,7 +136,7 @@ func (s *Store) Forget(keys ...parammap.Key) error {
 			id, trials := encodeKey(key), tx.Bucket(trialsBucket)
 			if trials.Bucket(id) != nil {
 				if err := trials.DeleteBucket(id); err != nil {
-					return err
+					return damaged(err)
 				}
 			}
 			if err := tx.Bucket(problemsBucket).Delete(id); err != nil {
