@@ -71,7 +71,6 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		{"{i32: n}", "{u8: n}", "14:23: 1000 does not fit in u8"},
 		{"{i32: n}", "{i32: n, f32: n}", "14:18: an argument is"},
 		{"$", "tolerance: -1", "15:12: a tolerance cannot be negative"},
-		{"    grid", "\tgrid", "12: YAML is indented with spaces"},
 	} {
 		wantMistake(t, firstError(folder(t, files{"kernel.yaml": edited(t, c[0], c[1])})), "kernel.yaml:"+c[2])
 	}
@@ -208,5 +207,13 @@ func TestAnyWrongValueIsAMistakeAndNoCrash(t *testing.T) {
 			}
 		}
 		visit(&root)
+	}
+}
+
+func TestDigitsOfAnyScript(t *testing.T) {
+	plain := instance(t, nil)
+	other := instance(t, files{"kernel.yaml": edited(t, "{n: 1000}", "{n: １０ * १००}", "[64, 128]", "[６４, ١٢٨]")})
+	if got, want := fmt.Sprint(other.Problem, other.Kernel.Rules.Parameters[0].Values), fmt.Sprint(plain.Problem, plain.Kernel.Rules.Parameters[0].Values); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -21,7 +21,7 @@ var precedence = map[string]int{
 }
 
 var (
-	tokenPattern = regexp.MustCompile(`^(?:0[xXbBoO]\w+|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[\pL_][\pL\pN\pM_]*|` +
+	tokenPattern = regexp.MustCompile(`^(?:0[xXbBoO]\w+|(?:\p{Nd}[\p{Nd}_]*\.?\p{Nd}*|\.\p{Nd}+)(?:[eE][-+]?\d+)?|[\pL_][\pL\pN\pM_]*|` +
 		`"(?:[^"\\]|\\.)*"|'[^']*'|\*\*|//|<<|>>|[<>=!]=|(?s:.))`)
 	reserved = map[string]bool{"if": true, "else": true, "for": true, "in": true, "and": true, "or": true, "not": true}
 	booleans = map[string]bool{"True": true, "true": true, "False": false, "false": false}
@@ -205,7 +205,7 @@ func (p *parser) atom() *Expr {
 		}
 		p.next()
 		return Const(text)
-	case '0' <= first && first <= '9' || first == '.' && len(token) > 1:
+	case unicode.IsDigit(first) || first == '.' && len(token) > 1:
 		v, ok := Number(token)
 		if !ok {
 			return p.fail("%s is not a number in range", token)
@@ -270,9 +270,9 @@ func loopOver(variable string, element, iterable, condition *Expr) *Expr {
 }
 
 // Number reads an integer (with any of 0x, 0b, 0o and underscores) or a finite float. A leading
-// zero does not mean octal.
+// zero does not mean octal, and the digits may be of any script.
 func Number(text string) (any, bool) {
-	if !strings.ContainsAny(text, "0123456789") {
+	if text = strings.Map(asciiDigit, text); !strings.ContainsAny(text, "0123456789") {
 		return nil, false
 	}
 	text = strings.ReplaceAll(text, "_", "")
@@ -285,4 +285,15 @@ func Number(text string) (any, bool) {
 	}
 	f, err := strconv.ParseFloat(text, 64)
 	return f, err == nil
+}
+
+func asciiDigit(r rune) rune {
+	if r < utf8.RuneSelf || !unicode.IsDigit(r) {
+		return r
+	}
+	first := r // Unicode keeps digits in runs of ten, from zero
+	for unicode.IsDigit(first - 1) {
+		first--
+	}
+	return '0' + (r-first)%10
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tuna-autotuner/tuna/internal/expr"
 )
@@ -66,7 +67,7 @@ func Scalar(text string) any {
 			list = append(list, Scalar(item))
 		}
 		return list
-	case text[0] <= '9':
+	case text[0] <= '9' || text[0] >= utf8.RuneSelf:
 		if n, ok := expr.Number(text); ok {
 			return n
 		}

@@ -95,7 +95,7 @@ func TestHoweverItWasSaved(t *testing.T) {
 		"Latin-1": "# caf\xe9\n" + clean, "from a web page": edited(" ", "\u00a0"), "spacing": edited(", ", " ,\t", "\n", "  \n\n"),
 		"markers": "---\n" + clean + "...\n---\n", "case": edited("nf4", "NF4", "gemm", "GEMM"), "the default kernel": edited("kernel: gemm", "version: 1"),
 		"quoted": edited("10240", `"10240"`, "80", "' 80 '"), "numbers": edited("10240", "10_240", "8192", "8.192e3", "16", "0x10", "80", "080", "m: 4", "m: +4.0"),
-		"full width": edited("10240", "１０２４０"), "defaults spelt out": edited("nf4", "nf4, group: 0, zeros: no, act: FP16"),
+		"full width": edited("10240", "１０２４０"), "Arabic digits": edited("10240", "١٠٢٤٠"), "defaults spelt out": edited("nf4", "nf4, group: 0, zeros: no, act: FP16"),
 		"repeats": edited("[1, 16]", "[1, 16, 1]"), "a range": edited("[1, 16]", "{from: 1, to: 20, step: 15}"),
 		"anchors": edited("shapes:", "x-base: &base {k: &k 8192, n: 1}\nshapes:", "10240, k: 8192", "10240, <<: *base", "n: 8192", "n: *k"),
 		"JSON": "\t" + `{"name":"model","defaults":{"format":"nf4","m":[1,16],"count":80},` + "\n\t" +
@@ -138,7 +138,6 @@ func TestMistakes(t *testing.T) {
 		{"10240", "*wide", ":5: not valid YAML or JSON: unknown anchor"},
 		{"10240, k: 8192", "10240, k: 100", ":5:30: k must be a multiple of 32"},
 		{"10240, k: 8192}", "10240, k: 8192", ":5: not valid YAML"},
-		{"  - {name: out", "\t- {name: out", ":6: YAML is indented with spaces"},
 		{"nf4", "nf5", `:3:20: format cannot be nf5; did you mean "nf4"?`},
 		{"nf4", "table4", ":5:5: qkv (format=table4 k=8192 m=1 n=10240): table4, and no other"},
 		{"nf4", "table4, table: [1, 2]", ":3:35: table must be a list of 16 numbers"},

@@ -32,10 +32,22 @@ func TestParseRefuses(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		doubling: "f:1: the file nests too deeply, or its anchors", "a: &a [*a]": "f:1: the file nests", strings.Repeat("[", 99) + strings.Repeat("]", 99): "f:1: the file nests",
-		"a: 1\nb: c: d": "f:2: not valid", "a: 1\nb: [1, 2\nc: 3": "f:2: not valid", "a: 1\nb: 'c\n": "f:2: not valid", "a: \x00": "f:1: not valid", "a:\n\tb: 1": "f:2: YAML is indented",
+		"a: 1\nb: c: d": "f:2: not valid", "a: 1\nb: [1, 2\nc: 3": "f:2: not valid", "a: 1\nb: 'c\n": "f:2: not valid", "a: \x00": "f:1: not valid", "a:\n    b:\n\tc: 1": "f:3: YAML is indented",
 	} {
 		if _, err := Parse("f", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.30q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestSpacingDoesNotMatter(t *testing.T) {
+	want, _ := Parse("f", []byte("a:\n  - b: 1\n    c: 2\n"))
+	for _, text := range []string{
+		"a:\n\t- b: 1\n\t  c: 2\n", "a:\r\n\t-\tb: 1\r\n\t\tc: 2\r\n", "a:\r\t-\tb: 1\r\t\tc: 2\r", "a:\n  - b: 1\n\tc: 2\n",
+		"a:\n  - b:\u202f1\u200b\n    \ufeffc: 2\n",
+	} {
+		if got, err := Parse("f", []byte(text)); err != nil || !alike(got.y, want.y) {
+			t.Errorf("%q reads differently: %v", text, err)
 		}
 	}
 }

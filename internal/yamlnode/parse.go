@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,6 +26,19 @@ const maxExpanded = 1_000_000
 
 // Parse reads a file that holds one document.
 func Parse(file string, text []byte) (Node, error) {
+	if ext := filepath.Ext(file); ext == ".cu" || ext == ".cuh" {
+		return Node{}, input.Errorf("%s is CUDA source; give the manifest that names it ('tuna init' writes one to start from)", file)
+	}
+	root, err := parse(file, text)
+	if err == nil {
+		return root, nil
+	} else if root, ok := parseTabbed(file, text); ok {
+		return root, nil
+	}
+	return Node{}, err
+}
+
+func parse(file string, text []byte) (Node, error) {
 	var found *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(mend(text)))
 	for {
@@ -80,7 +94,7 @@ func mend(text []byte) []byte {
 	})
 }
 
-var oddSpaces = strings.NewReplacer("\u00a0", " ", "\u3000", " ")
+var oddSpaces = strings.NewReplacer("\u00a0", " ", "\u2007", " ", "\u2009", " ", "\u202f", " ", "\u3000", " ", "\u200b", "", "\ufeff", "")
 
 func syntaxError(file string, text []byte, err error) error {
 	parts := syntaxParts.FindStringSubmatch(err.Error())
