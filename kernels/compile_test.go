@@ -43,6 +43,7 @@ func TestUsersSourcesCompile(t *testing.T) {
 		"an error in the source": {files: files{"k.cu": strings.Replace(source, "x[i]", "z[i]", 1)}, fails: `k.cu(3): error: identifier "z" is undefined`},
 		"an error in a header":   {files: files{"k.cu": "#include \"sub/a.h\"\n" + source, "sub/a.h": "\r\nint f() { return }"}, fails: "sub/a.h(2): error"},
 		"a missing header":       {files: files{"k.cu": "#include \"gone.h\"\n" + source}, fails: `k.cu(1): catastrophic error`},
+		"a missing C++ entry":    {files: files{"k.cu": strings.Replace(source, "copy", "cpy", 1)}, fails: `did you mean "cpy"?`},
 		"a missing entry":        {files: files{"k.cu": `extern "C" ` + strings.Replace(source, "copy", "cpy", 1)}, fails: `no __global__ function is named copy; did you mean "cpy"?`},
 		"a bad option":           {files: files{"kernel.yaml": edited(t, "$", "options: [--fastest]")}, fails: "--fastest"},
 		"cuda_fp16.h":            {files: files{"k.cu": "#include <cuda_fp16.h>\nstatic_assert(sizeof(__half) == 2);\n" + source}, symbol: "_Z4copyPKfPfi"},

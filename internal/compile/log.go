@@ -29,7 +29,7 @@ func find(program cuda.Program, entry string) (string, Resources, error) {
 	var symbols []string
 	for _, section := range strings.Split(program.Log, "Compiling entry function '")[1:] {
 		symbol, _, _ := strings.Cut(section, "'")
-		symbols = append(symbols, symbol)
+		symbols = append(symbols, plainName(symbol))
 		if symbol != entry && symbol != program.Lowered[entry] && !strings.HasPrefix(symbol, fmt.Sprint("_Z", len(entry), entry)) {
 			continue
 		}
@@ -43,6 +43,16 @@ func find(program cuda.Program, entry string) (string, Resources, error) {
 		return symbol, Resources{figure(registersPattern), figure(sharedPattern), figure(spillPattern), figure(stackPattern), serialized}, nil
 	}
 	return "", Resources{}, fmt.Errorf("no __global__ function is named %s; %s", entry, input.Hint(entry, symbols))
+}
+
+// plainName undoes C++'s mangling of a function that is in no namespace.
+func plainName(symbol string) string {
+	var length int
+	var rest string
+	if _, err := fmt.Sscanf(symbol, "_Z%d%s", &length, &rest); err != nil || length < 1 || length > len(rest) {
+		return symbol
+	}
+	return rest[:length]
 }
 
 // errorsIn returns a failed compilation's log from its first error on, cut to a size fit to store.
