@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -61,15 +61,19 @@ func (f *exportFlags) run(a *app, cmd *cobra.Command) error {
 		return input.Errorf("unknown format %q; %s", f.format, input.Hint(f.format, slices.Sorted(maps.Keys(exportPaths))))
 	}
 	f.output = cmp.Or(f.output, exportPaths[f.format])
+	for _, format := range []string{"csv", "header", "bundle"} {
+		if !cmd.Flags().Changed("format") && strings.EqualFold(filepath.Ext(f.output), filepath.Ext(exportPaths[format])) {
+			return input.Errorf("%s would hold JSON; add --format %s, or --format json if that is meant", f.output, format)
+		}
+	}
 	store, all, filter, err := f.read(a, cmd)
 	if err != nil {
 		return err
 	}
-	storeInfo, _ := os.Stat(f.db)
-	if outputInfo, _ := os.Stat(f.output); os.SameFile(storeInfo, outputInfo) {
-		return input.Errorf("%s is the store itself; give -o another file", f.output)
-	}
-	if f.format != "t4" { // trials are found under the build that made them
+	if f.format != "t4" { // which is a folder, and finds trials under the build that made them
+		if err := f.checkOutput(f.output); err != nil {
+			return err
+		}
 		all = export.Refresh(all)
 	}
 	problems, err := filter.Apply(all)

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tuna-autotuner/tuna/internal/gpus"
 	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/shapes"
 )
 
 // common holds the flags that commands share. A command declares the ones it takes.
@@ -25,6 +30,7 @@ func (c *common) gpuFlag(cmd *cobra.Command, usage string) {
 
 func (c *common) shapesFlags(cmd *cobra.Command, usage string) {
 	cmd.Flags().StringVar(&c.shapes, "shapes", "", usage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("shapes", completeShapes))
 	cmd.Flags().StringArrayVar(&c.sets, "set", nil, "NAME=V[,V...]: override a key of the shapes file, or restrict a tunable parameter")
 }
 
@@ -35,6 +41,15 @@ func (c *common) jsonFlag(cmd *cobra.Command) {
 // complete gives the shell a flag's choices.
 func complete(cmd *cobra.Command, flag string, choices []string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// completeShapes offers the built-in files where none of the user's fits. A shell does not mix the two.
+func completeShapes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	choices := slices.DeleteFunc(shapes.Builtins(), func(name string) bool { return !strings.HasPrefix(name, typed) })
+	if files, _ := filepath.Glob(typed + "*"); len(files) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return choices, cobra.ShellCompDirectiveDefault
 }
 
 // subject is how every row of --json output begins.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -66,7 +67,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		},
 	}
 	for _, command := range commands {
-		root.AddCommand(command(a))
+		root.AddCommand(explainUsage(command(a)))
 	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -80,7 +81,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err == nil:
 		return 0
 	case !started:
-		a.note("tuna: %v\nSee '%s --help'.", err, cmd.CommandPath())
+		a.note("tuna: %s\nSee '%s --help'.", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return 2
 	}
 	a.note("tuna: %v", err)

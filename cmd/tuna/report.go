@@ -3,14 +3,12 @@ package main
 import (
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tuna-autotuner/tuna/internal/export"
-	"github.com/tuna-autotuner/tuna/internal/input"
 	"github.com/tuna-autotuner/tuna/internal/report"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
@@ -43,9 +41,8 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	storeInfo, _ := os.Stat(f.db)
-	if outputInfo, _ := os.Stat(f.output); os.SameFile(storeInfo, outputInfo) {
-		return input.Errorf("%s is the store itself; give -o another file", f.output)
+	if err := f.checkOutput(f.output); err != nil {
+		return err
 	}
 	problems, err := filter.Apply(export.Refresh(all))
 	if err != nil {

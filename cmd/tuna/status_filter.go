@@ -1,12 +1,17 @@
 package main
 
 import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tuna-autotuner/tuna/internal/export"
+	"github.com/tuna-autotuner/tuna/internal/input"
 	"github.com/tuna-autotuner/tuna/internal/rig"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
@@ -65,9 +70,27 @@ func (f *storeFilter) read(a *app, cmd *cobra.Command) (*paramstore.Store, []par
 		return nil, nil, filter, err
 	}
 	store, err := paramstore.Open(f.db, paramstore.Options{ReadOnly: true})
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, filter, input.Errorf("there is no store at %s: run tuna tune first, or name one with --db", f.db)
+	} else if err != nil {
 		return nil, nil, filter, err
 	}
 	problems, err := store.Problems()
 	return store, problems, filter, err
+}
+
+// checkOutput refuses a -o that cannot be a file, before any work is spent on it.
+func (f *storeFilter) checkOutput(path string) error {
+	store, _ := os.Stat(f.db)
+	output, err := os.Stat(path)
+	switch folder, missing := os.Stat(filepath.Dir(path)); {
+	case path == "-":
+	case path == "", err == nil && output.IsDir():
+		return input.Errorf("-o needs the name of a file, not the folder %q", path)
+	case os.SameFile(store, output):
+		return input.Errorf("%s is the store itself; give -o another file", path)
+	case missing != nil || !folder.IsDir():
+		return input.Errorf("%s: its folder does not exist", path)
+	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/gpus"
 	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/search"
 	"github.com/tuna-autotuner/tuna/tuner"
@@ -74,14 +75,17 @@ func tuneCommand(a *app) *cobra.Command {
 	flags.BoolVar(&t.options.RetryFailed, "retry-failed", false, "try failed configs again")
 	flags.BoolVar(&t.allowBusy, "allow-busy", false, "tune on a card that another process is using; such trials are marked")
 	flags.StringVar(&t.shard, "shard", "", "I/N: tune only this share of the problems, I from 0")
-	cmd.MarkFlagsOneRequired("shapes", "replay")
-	cmd.MarkFlagsMutuallyExclusive("dry-run", "replay")
 	complete(cmd, "strategy", search.Strategies())
 	return cmd
 }
 
 func (t *tuning) check(cmd *cobra.Command) error {
 	o, given := &t.options, cmd.Flags().Changed
+	if t.shapes == "" && t.replay == "" {
+		return input.Errorf("say what to tune: --shapes FILE, or a built-in one (%s); or --replay FILE", strings.Join(shapes.Builtins(), ", "))
+	} else if t.dryRun && t.replay != "" {
+		return input.Errorf("--dry-run compiles and --replay reads recorded times; give only one")
+	}
 	if o.Strategy = strings.ToLower(o.Strategy); !slices.Contains(search.Strategies(), o.Strategy) {
 		return input.Errorf("unknown strategy %q; %s", o.Strategy, input.Hint(o.Strategy, search.Strategies()))
 	}

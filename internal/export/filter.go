@@ -106,7 +106,25 @@ func having(problems []paramstore.Problem, set string) ([]paramstore.Problem, er
 	if _, ok := keys[name]; !ok && len(problems) > 0 {
 		return nil, input.Errorf("--set %s: no problem has a dimension or attribute %q; %s", set, name, input.Hint(name, slices.Sorted(maps.Keys(keys))))
 	}
-	return kept, nil
+	return kept, checkValues(problems, set, name, wanted)
+}
+
+// checkValues refuses a value that no kernel with that key could have, such as a mistyped format.
+func checkValues(problems []paramstore.Problem, set, name string, wanted []any) error {
+	for _, w := range wanted {
+		var refusal error
+		takes := func(p paramstore.Problem) bool {
+			if p.Rules == nil || !slices.Contains(p.Rules.Keys(), name) {
+				return p.Values[name] != nil
+			}
+			_, refusal = p.Rules.Value(name, w)
+			return refusal == nil
+		}
+		if !slices.ContainsFunc(problems, takes) && refusal != nil {
+			return input.Errorf("--set %s: %w", set, refusal)
+		}
+	}
+	return nil
 }
 
 func (f Filter) ofJobs(problems []paramstore.Problem) (rows []paramstore.Problem) {

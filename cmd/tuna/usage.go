@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tuna-autotuner/tuna/internal/expr"
+	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/rules"
+)
+
+// explainUsage words a command's usage errors for users, and has it read numbers as files do.
+func explainUsage(cmd *cobra.Command) *cobra.Command {
+	check := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case check == nil || check(cmd, args) == nil:
+			return nil
+		case cmd.Use == cmd.Name():
+			return fmt.Errorf("%s takes only flags, and %q is not one", cmd.Name(), args[0])
+		}
+		return fmt.Errorf("wrong number of arguments (%d); the usage is: %s", len(args), cmd.UseLine())
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		var unknown *pflag.NotExistError
+		if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
+			return err
+		}
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+		return fmt.Errorf("%w; %s", err, input.Hint("--"+unknown.GetSpecifiedName(), names))
+	})
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if kind := f.Value.Type(); kind == "int" || kind == "uint64" {
+			f.Value = wholeNumber{f.Value}
+		}
+	})
+	return cmd
+}
+
+// wholeNumber is an integer flag that takes 1e3, and for which a leading zero does not mean octal.
+type wholeNumber struct{ pflag.Value }
+
+func (w wholeNumber) Set(text string) error {
+	if n, ok := expr.Whole(rules.Scalar(strings.TrimSpace(text))); ok {
+		text = strconv.FormatInt(n, 10)
+	}
+	if w.Value.Set(text) != nil {
+		return errors.New("it is not a whole number within the flag's range")
+	}
+	return nil
+}
