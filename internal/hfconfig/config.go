@@ -29,7 +29,7 @@ func (s section) keep(err error) {
 }
 
 func (s section) open(n yamlnode.Node) section {
-	keys, err := n.Record()
+	keys, err := n.LastWins().Record()
 	s.keep(err)
 	return section{at: n, keys: keys, err: s.err}
 }

@@ -136,6 +136,25 @@ func (n Node) Fields() ([]Field, error) {
 	return fields, nil
 }
 
+// LastWins returns a mapping without the entries whose key comes again, as Python reads JSON.
+func (n Node) LastWins() Node {
+	if !n.IsMap() {
+		return n
+	}
+	last := map[string]int{}
+	for i := 0; i < len(n.y.Content); i += 2 {
+		last[n.y.Content[i].Value] = i
+	}
+	kept := *n.y
+	kept.Content = nil
+	for i := 0; i < len(n.y.Content); i += 2 {
+		if last[n.y.Content[i].Value] == i {
+			kept.Content = append(kept.Content, n.y.Content[i:i+2]...)
+		}
+	}
+	return Node{n.File, &kept}
+}
+
 // Record returns a mapping's values by key. With keys given, any other is an error, except those
 // that start with "x-", which are a place for anchors.
 func (n Node) Record(keys ...string) (map[string]Node, error) {
