@@ -116,19 +116,7 @@ func (h *header) addFamily(m *parammap.Map, f family, entries []*parammap.Entry)
 
 // choice is Rules.Complete and then Rules.Check, with the sizes and the card left open.
 func (h *header) choice(r *rules.Rules, attributes, partial rules.Values) choice {
-	completing := r.Scope(attributes, nil, nil)
-	completing.Definitions = map[string]*expr.Expr{}
-	maps.Copy(completing.Definitions, r.Let)
-	for _, p := range r.Parameters {
-		value := p.Default
-		if given, ok := partial[p.Name]; ok {
-			value = expr.Const(given)
-		}
-		if p.When != nil {
-			value = expr.Apply("if", p.When, value, expr.Const(p.Values[0]))
-		}
-		completing.Definitions[p.Name] = value
-	}
+	completing := r.Completing(attributes, nil, partial)
 	c, constants := choice{First: len(h.Settings), Count: len(r.Parameters)}, rules.Values{}
 	for _, p := range r.Parameters {
 		value := completing.Fold(expr.Name(p.Name))

@@ -93,10 +93,9 @@ func (r *Rules) Scope(problem Values, gpu *gpus.Spec, config Values) *expr.Scope
 	return &expr.Scope{Values: values, Definitions: r.Let}
 }
 
-// Complete fills in the parameters that a config leaves out with their defaults, and drops names
-// that are not parameters. The default config is Complete of nothing.
-func (r *Rules) Complete(problem Values, gpu gpus.Spec, partial Values) (Values, error) {
-	scope := r.Scope(problem, &gpu, nil)
+// Completing is a Scope in which each parameter is defined: as `partial` gives it, else by its default.
+func (r *Rules) Completing(problem Values, gpu *gpus.Spec, partial Values) *expr.Scope {
+	scope := r.Scope(problem, gpu, nil)
 	scope.Definitions = map[string]*expr.Expr{}
 	maps.Copy(scope.Definitions, r.Let)
 	for _, p := range r.Parameters {
@@ -109,6 +108,13 @@ func (r *Rules) Complete(problem Values, gpu gpus.Spec, partial Values) (Values,
 		}
 		scope.Definitions[p.Name] = value
 	}
+	return scope
+}
+
+// Complete fills in the parameters that a config leaves out with their defaults, and drops names
+// that are not parameters. The default config is Complete of nothing.
+func (r *Rules) Complete(problem Values, gpu gpus.Spec, partial Values) (Values, error) {
+	scope := r.Completing(problem, &gpu, partial)
 	config := Values{}
 	for _, p := range r.Parameters {
 		v, err := scope.Eval(expr.Name(p.Name))
