@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/stats"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
@@ -67,11 +68,11 @@ func (r *race) crown(holder, standard *runner) {
 		}
 	}
 	w := &paramstore.Winner{
-		Config: pick.config, Build: r.about.Build, TimeUS: median(pick.samples), Noise: noise(pick.samples), RelError: pick.relError,
-		CublasUS: median(r.cublas), Card: r.card.UUID, Driver: r.card.Driver, Busy: r.busy, At: time.Now().UTC(), Trials: r.considered(),
+		Config: pick.config, Build: r.about.Build, TimeUS: stats.Median(pick.samples), Noise: stats.Noise(pick.samples), RelError: pick.relError,
+		CublasUS: stats.Median(r.cublas), Card: r.card.UUID, Driver: r.card.Driver, Busy: r.busy, At: time.Now().UTC(), Trials: r.considered(),
 	}
 	if ran(standard) {
-		w.DefaultUS = median(standard.samples)
+		w.DefaultUS = stats.Median(standard.samples)
 	}
 	r.Winner = w
 	heldClean := holder != nil && !r.held.Busy && r.held.Noise <= noisyAbove

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/stats"
 )
 
 const (
@@ -139,7 +140,7 @@ func (r *race) heat(ctx context.Context) error {
 				r.record(c.config, reading, r.busy)
 			}
 		} else if tried {
-			r.drift[place] = median(reading.Samples) / r.trials[place].TimeUS
+			r.drift[place] = stats.Median(reading.Samples) / r.trials[place].TimeUS
 		}
 	}
 	r.runners = slices.DeleteFunc(r.runners, func(c *runner) bool { return len(c.samples) == 0 })
@@ -149,7 +150,7 @@ func (r *race) heat(ctx context.Context) error {
 // leader returns the fastest runner that may win, or nil.
 func (r *race) leader() (best *runner) {
 	for _, c := range r.runners {
-		if c.allowed && len(c.samples) > 0 && (best == nil || median(c.samples) < median(best.samples)) {
+		if c.allowed && len(c.samples) > 0 && (best == nil || stats.Median(c.samples) < stats.Median(best.samples)) {
 			best = c
 		}
 	}
@@ -160,7 +161,7 @@ func (r *race) leader() (best *runner) {
 // to a runner that has turned out faster than its screening, and that would lead if they did too.
 func (r *race) recall() {
 	const slow = 0.95
-	places, lead, field := r.eligible(), median(r.leader().samples), len(r.runners)
+	places, lead, field := r.eligible(), stats.Median(r.leader().samples), len(r.runners)
 	for pass := range 2 {
 		if pass == 1 {
 			slices.Reverse(places)
@@ -179,7 +180,7 @@ func (r *race) recall() {
 // thin drops the runners that have clearly lost, and reports whether more samples would tell nothing.
 func (r *race) thin() (clear bool) {
 	leader := r.leader()
-	clear = noise(leader.samples) <= noisyAbove
+	clear = stats.Noise(leader.samples) <= noisyAbove
 	r.runners = slices.DeleteFunc(r.runners, func(c *runner) bool {
 		gap, doubt := behind(c.samples, leader.samples)
 		lost := gap > doubt+tieWithin

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/plan"
 	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/stats"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/search"
 )
@@ -104,11 +105,11 @@ func (p *problem) screen(ctx context.Context, ends time.Time) {
 // steady screens a config again if it was disturbed, and might otherwise have been the best.
 func (p *problem) steady(ctx context.Context, config rules.Values, r plan.Reading) plan.Reading {
 	const disturbed = 0.85
-	if r.Failure != "" || slices.Min(r.Samples) >= min(disturbed*median(r.Samples), p.BestUS) {
+	if r.Failure != "" || slices.Min(r.Samples) >= min(disturbed*stats.Median(r.Samples), p.BestUS) {
 		return r
 	}
 	again, err := p.card.Try(ctx, p.Task, []rules.Values{config}, 0)
-	if err == nil && (again[0].Failure != "" || median(again[0].Samples) < median(r.Samples)) {
+	if err == nil && (again[0].Failure != "" || stats.Median(again[0].Samples) < stats.Median(r.Samples)) {
 		return again[0]
 	}
 	return r
@@ -133,7 +134,7 @@ func (p *problem) stumble(err error) {
 func (p *problem) record(config rules.Values, r plan.Reading, busy bool) paramstore.Trial {
 	t := paramstore.Trial{Config: config, Failure: r.Failure, Detail: r.Detail, RelError: r.RelError, Card: p.card.UUID, Busy: busy, At: time.Now().UTC()}
 	if r.Failure == "" {
-		t.TimeUS = median(r.Samples)
+		t.TimeUS = stats.Median(r.Samples)
 	} else {
 		p.Failures = append(p.Failures, t)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/plan"
 	"github.com/tuna-autotuner/tuna/internal/rig"
+	"github.com/tuna-autotuner/tuna/internal/stats"
 )
 
 // Result is one config's figures. A time is the median of its samples, and zero if it is absent.
@@ -87,12 +88,12 @@ func (r *Result) fill(rule Rule, peakGBs float64, config int, kept, all pile) {
 		kept = all
 	}
 	samples := kept.samples(config)
-	r.TimeUS, r.Noise, r.Samples = median(samples), noise(samples), len(samples)
-	r.CublasUS = median(kept.series(func(race rig.Race) []float64 { return race.Cublas }))
-	r.ReadFloorUS = median(kept.series(func(race rig.Race) []float64 { return race.Floor }))
-	r.ClockShare = median(kept.series(func(race rig.Race) []float64 { return []float64{race.ClockShare} }))
-	r.CPUUS = median(kept.series(func(race rig.Race) []float64 { return race.CPU[config : config+1] }))
-	r.BatchUS = median(kept.series(func(race rig.Race) []float64 { return race.Hot[config] }))
+	r.TimeUS, r.Noise, r.Samples = stats.Median(samples), stats.Noise(samples), len(samples)
+	r.CublasUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.Cublas }))
+	r.ReadFloorUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.Floor }))
+	r.ClockShare = stats.Median(kept.series(func(race rig.Race) []float64 { return []float64{race.ClockShare} }))
+	r.CPUUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.CPU[config : config+1] }))
+	r.BatchUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.Hot[config] }))
 	if r.TimeUS > 0 {
 		r.GBs, r.TFLOPs = all[0].Bytes/r.TimeUS/1e3, all[0].Flops/r.TimeUS/1e6
 	}

@@ -4,10 +4,9 @@ package bench
 
 import (
 	"math"
-	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/stat"
+	"github.com/tuna-autotuner/tuna/internal/stats"
 )
 
 // A sample replays a call for about this long, or runs it once if it is slower.
@@ -35,7 +34,7 @@ func (r Rule) Met(samples []float64) bool {
 	for _, us := range samples {
 		timed += max(us, sampleUS)
 	}
-	return len(samples) >= max(r.MinSamples, 1) && timed >= float64(r.MinTime.Microseconds()) && noise(samples) <= r.MaxNoise
+	return len(samples) >= max(r.MinSamples, 1) && timed >= float64(r.MinTime.Microseconds()) && stats.Noise(samples) <= r.MaxNoise
 }
 
 // Next returns how many rounds to take now, given how many took how long: none past the timeout.
@@ -47,20 +46,4 @@ func (r Rule) Next(rounds int, elapsed time.Duration) int {
 	}
 	affordable := float64(rounds) * float64(r.Timeout-elapsed) / float64(max(elapsed, 1))
 	return int(max(0, min(math.Ceil(affordable), float64(2*rounds), most)))
-}
-
-func noise(samples []float64) float64 {
-	mean, deviation := stat.MeanStdDev(samples, nil)
-	if len(samples) < 2 || mean == 0 {
-		return 0
-	}
-	return deviation / mean
-}
-
-func median(samples []float64) float64 {
-	if len(samples) == 0 {
-		return 0
-	}
-	sorted := slices.Sorted(slices.Values(samples))
-	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
 }

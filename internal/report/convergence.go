@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/tuna-autotuner/tuna/internal/stats"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
@@ -42,7 +43,7 @@ func (s *section) convergence() chart {
 	for _, r := range rows {
 		needed = append(needed, float64(r.progress[slices.IndexFunc(r.progress, func(s step) bool { return s.share >= nearly })].trial))
 	}
-	c.Caption = fmt.Sprintf("Half of the problems were within 2%% of their fastest time by trial %.0f, and all of them by trial %.0f.", math.Ceil(median(needed)), slices.Max(needed))
+	c.Caption = fmt.Sprintf("Half of the problems were within 2%% of their fastest time by trial %.0f, and all of them by trial %.0f.", math.Ceil(stats.Median(needed)), slices.Max(needed))
 	if len(rows) == 1 {
 		c.Caption = fmt.Sprintf("The search was within 2%% of its fastest time by trial %.0f.", needed[0])
 	} else if len(rows) > mostLines {

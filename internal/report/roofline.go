@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/plot/plotter"
+
+	"github.com/tuna-autotuner/tuna/internal/stats"
 )
 
 // roof is the most that a card can do, in TB/s and TFLOP/s.
@@ -42,7 +44,7 @@ func (s *section) roofline() chart {
 		r.RoofShare = 100 * max(tera(r.Bytes, r.Won.TimeUS)/limit.bandwidth, tera(r.Flops, r.Won.TimeUS)/limit.arithmetic)
 		shares = append(shares, r.RoofShare)
 	}
-	c.Caption = fmt.Sprintf("The median winner reaches %.0f%% of the roof: the card's peak of %.3g TB/s", median(shares), limit.bandwidth)
+	c.Caption = fmt.Sprintf("The median winner reaches %.0f%% of the roof: the card's peak of %.3g TB/s", stats.Median(shares), limit.bandwidth)
 	if !math.IsInf(limit.arithmetic, 1) {
 		c.Caption += fmt.Sprintf(", then %.4g TFLOP/s, the most that cuBLAS or a winner reached", limit.arithmetic)
 	}

@@ -115,8 +115,3 @@ func some(rows []*row, n int) []*row {
 	}
 	return kept
 }
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
