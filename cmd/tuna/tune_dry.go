@@ -133,7 +133,7 @@ func (t *tuning) compileTask(ctx context.Context, pool *compile.Pool, task *tune
 		}
 		setup, err := task.Instance.Setup()
 		if err == nil {
-			_, err = pool.Link(ctx, task.About.GPU.Arch, slices.Concat(setup.Draw.Launches, setup.Prepare.Launches, setup.Reference.Launches))
+			_, err = pool.Link(ctx, task.About.GPU.Arch, setup.Launches())
 		}
 		return err
 	})

@@ -38,7 +38,7 @@ func TestSampledConfigsCompile(t *testing.T) {
 				config := launches(in, configs[(a+i)%len(configs):][:1], 0)[0]
 				call, setup := must(in.Plan(config)), must(in.Setup())
 				if (a+i)%4 == 0 {
-					call.Launches = slices.Concat(call.Launches, setup.Draw.Launches, setup.Prepare.Launches, setup.Reference.Launches)
+					call.Launches = slices.Concat(call.Launches, setup.Launches())
 				}
 				used, err := pool.Link(t.Context(), gpu.Arch, call.Launches)
 				if err != nil {

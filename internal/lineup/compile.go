@@ -3,7 +3,6 @@ package lineup
 import (
 	"context"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +29,7 @@ func Compile(ctx context.Context, pool *compile.Pool, arch int, problems []*Prob
 			continue
 		}
 		if setup, err := p.Instance.Setup(); err == nil {
-			link(slices.Concat(setup.Draw.Launches, setup.Prepare.Launches, setup.Reference.Launches))
+			link(setup.Launches())
 		}
 		for _, e := range p.Entrants {
 			if call, err := p.Instance.Plan(e.Config); err == nil {

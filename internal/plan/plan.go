@@ -119,6 +119,11 @@ type Setup struct {
 	Cublas                   *Gemm
 }
 
+// Launches returns a copy of all the launches that are not timed.
+func (s *Setup) Launches() []Launch {
+	return slices.Concat(s.Draw.Launches, s.Prepare.Launches, s.Reference.Launches)
+}
+
 // Buffer returns the named buffer, or nil.
 func (s *Setup) Buffer(name string) *Buffer {
 	if i := slices.IndexFunc(s.Buffers, func(b Buffer) bool { return b.Name == name }); i >= 0 {
