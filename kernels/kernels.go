@@ -4,7 +4,6 @@ package kernels
 
 import (
 	"embed"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -25,9 +24,6 @@ const manifestName = "kernel.yaml"
 
 // Builtins lists the kernels that tuna ships.
 func Builtins() []string { return []string{"gemm", "moe", "mlp"} }
-
-// Files holds a folder for each built-in kernel, and one named "starter" with a small example.
-func Files() fs.FS { return embedded }
 
 // Kernel is a manifest with its sources.
 type Kernel struct {

@@ -147,7 +147,7 @@ func TestHashIgnoresHowThePathIsSpelt(t *testing.T) {
 
 func TestCopiesOfBuiltinsAreTheSameKernels(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, kernels.Files()))
+	check(t, os.CopyFS(dir, os.DirFS(".")))
 	for _, name := range kernels.Builtins() {
 		builtin, err := kernels.Load(strings.ToUpper(name))
 		check(t, err)

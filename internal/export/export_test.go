@@ -97,7 +97,7 @@ func TestEveryKernelAndFormatIsFoundExactly(t *testing.T) {
 
 func TestEditedSourceMakesWinnersStale(t *testing.T) {
 	folder := t.TempDir()
-	must(t, os.CopyFS(folder, kernels.Files()))
+	must(t, os.CopyFS(folder, os.DirFS("../../kernels")))
 	manifest, source := filepath.Join(folder, "starter/kernel.yaml"), filepath.Join(folder, "starter/saxpy.cu")
 	problems := ok(storeOf(t, won(ok(kernels.Load(manifest)), hopper, "n=1024", rand.New(rand.NewPCG(1, 2)))).Problems())
 	if Refresh(problems)[0].Stale() || len(ok(BundleItems(problems))) != 1 {

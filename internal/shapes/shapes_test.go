@@ -10,7 +10,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 const clean = `name: model
@@ -25,12 +24,15 @@ const cleanJobs = "qkv*80 format=nf4 k=8192 m=1 n=10240; qkv*80 format=nf4 k=819
 
 func edited(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 
+// The path is absolute because some tests change folder.
+var kernelsPath, _ = filepath.Abs("../../kernels")
+
 // load reads text from a folder that also has the starter kernel, in starter/.
 func load(t *testing.T, text string, sets ...string) (*File, error) {
 	t.Helper()
 	dir := t.TempDir()
 	if strings.Contains(text, "/") {
-		check(t, os.CopyFS(dir, kernels.Files()))
+		check(t, os.CopyFS(dir, os.DirFS(kernelsPath)))
 	}
 	check(t, os.WriteFile(filepath.Join(dir, "s.yaml"), []byte(text), 0o644))
 	return Load(filepath.Join(dir, "s.yaml"), sets)
@@ -194,7 +196,7 @@ func TestSetRestrictsParameters(t *testing.T) {
 
 func TestKernelInPlaceOfShapes(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, os.CopyFS(".", kernels.Files()))
+	check(t, os.CopyFS(".", os.DirFS(kernelsPath)))
 	file, err := Load("starter/kernel.yaml", nil)
 	wantJobs(t, file, err, "saxpy*1 n=16777216")
 	file, err = Load("starter", []string{"n=5"})
