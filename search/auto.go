@@ -2,82 +2,112 @@ package search
 
 import "slices"
 
-// auto starts on the coarse grid. From then on evolution proposes a few hundred candidates, and a
-// model of the results so far picks the ones with the most to gain.
-func auto(s *Search) {
-	count := surveyed
+func init() {
+	register(strategy{name: "auto", position: 1, propose: proposeByModel, adaptive: true, usesPrior: true})
+}
+
+// proposeByModel starts on the coarse grid. From then on evolution proposes a few hundred
+// candidates, and a model of the results so far picks the ones with the most to gain.
+func proposeByModel(s *Search) {
+	needed := surveySize
 	if s.prior != nil {
-		count = surveyed / 3 // the neighbours have done the rest
+		needed = surveySize / 3 // the neighbouring problems have done the rest
 	}
-	if survey(s, count) {
+	if !s.surveyed(needed) {
+		s.survey()
 		return
 	}
 	candidates := s.candidates()
-	model := fit(s.metric(), ranks(s.training()), s.prior)
-	for _, i := range model.choose(candidates, s.want-len(s.batch)) {
+	metric := s.metric()
+	fitted := fit(metric, scoreResults(s.trainingSet()), trendWith(metric, s.prior))
+	for _, i := range fitted.choose(candidates, s.chancesToWork(candidates), s.want-len(s.batch), s.pending, s.preference) {
 		s.offer(candidates[i])
 	}
 }
 
+// candidates returns new legal points for the model to choose from.
 func (s *Search) candidates() []Point {
-	var pool []Point
-	pooled := map[string]bool{}
-	add := func(p Point) {
-		if key := p.Key(); p != nil && !s.seen[key] && !pooled[key] {
-			pool, pooled[key] = append(pool, p), true
-		}
+	const parents, centres, children, randomPoints = 6, 3, 100, 50
+	var points []Point
+	population := s.population(parents)
+	for _, centre := range slices.Concat(s.best(1), firstN(population, centres)) {
+		points = append(points, s.variations(centre.Point)...)
 	}
-	population := s.population(6)
-	for _, r := range slices.Concat(s.best(1), population[:min(len(population), 3)]) {
-		for _, param := range s.varying {
-			values := shuffled(s.rng, s.space.every(param))
-			for _, v := range values[:min(len(values), 16)] {
-				add(s.space.Repair(r.Point.with(param, v), param, s.rng))
-			}
-		}
+	for range children {
+		points = append(points, s.breed(population))
 	}
-	for range 100 {
-		add(s.breed(population))
-	}
-	for range 50 {
-		add(s.space.sample(s.rng, hasty))
+	for range randomPoints {
+		points = append(points, s.space.sample(s.rng, quickEffort))
 	}
 	if s.prior != nil {
-		for _, p := range s.prior.favourites {
-			add(p)
+		points = append(points, s.prior.fastest...)
+	}
+	return s.unseen(points)
+}
+
+// variations changes one parameter of a point at a time, and repairs what that makes illegal. One
+// that cannot be repaired is nil.
+func (s *Search) variations(centre Point) []Point {
+	const valuesPerParam = 16
+	var points []Point
+	for _, param := range s.varying {
+		values := shuffled(s.rng, s.space.allValues(param))
+		for _, value := range firstN(values, valuesPerParam) {
+			points = append(points, s.space.Repair(centre.with(param, value), param, s.rng))
 		}
 	}
-	return pool
+	return points
+}
+
+// unseen returns one of each of the points that are neither nil nor told nor proposed.
+func (s *Search) unseen(points []Point) []Point {
+	var kept []Point
+	isKept := map[string]bool{}
+	for _, p := range points {
+		key := p.Key()
+		if p != nil && !s.seen[key] && !isKept[key] {
+			kept = append(kept, p)
+			isKept[key] = true
+		}
+	}
+	return kept
 }
 
 // metric returns the neighbours' metric, or else one learnt from this problem's results. Learning
-// is dear, so it is repeated only when they have grown by half.
+// is dear, so it is repeated only when they have grown by half. The sizes at which that happens
+// are fixed, so that a resumed search learns from the same results as one that never stopped.
 func (s *Search) metric() metric {
 	if s.prior != nil {
 		return s.prior.known.metric
 	}
-	count := min(surveyed, len(s.told))
-	for count > 1 && count+count/2 <= len(s.told) {
-		count += count / 2
+	basis := min(surveySize, len(s.told))
+	for basis > 1 && basis+basis/2 <= len(s.told) {
+		basis += basis / 2
 	}
-	if count != s.learntAt {
-		s.learnt, s.learntAt = learnMetric(s.space, [][]sample{ranks(thin(byTime(slices.Clone(s.told[:count])), 64))}), count
+	if basis != s.metricBasis {
+		samples := scoreResults(thin(sortedByTime(s.told[:basis]), metricSamples))
+		s.ownMetric = learnMetric(s.space, [][]sample{samples})
+		s.metricBasis = basis
 	}
-	return s.learnt
+	return s.ownMetric
 }
 
-// training returns the results to fit, fastest first: all of them, or the fastest and the latest.
-// The cap keeps the cost of a proposal from growing with the history.
-func (s *Search) training() []Result {
+// trainingSet returns the results to fit, fastest first: all of them, or the fastest and the
+// latest. The cap keeps the cost of a proposal from growing with the history.
+func (s *Search) trainingSet() []Result {
 	const fastest, latest = 120, 80
 	if len(s.ranked) <= fastest+latest {
 		return s.ranked
 	}
 	set := slices.Clone(s.ranked[:fastest])
-	for i := len(s.told) - 1; i >= 0 && len(set) < fastest+latest; i-- {
-		if s.told[i].Time > s.ranked[fastest-1].Time {
-			set = append(set, s.told[i])
+	slowestKept := set[fastest-1].Time
+	for _, r := range slices.Backward(s.told) {
+		if len(set) == fastest+latest {
+			break
+		}
+		if r.Time > slowestKept {
+			set = append(set, r)
 		}
 	}
-	return byTime(set)
+	return sortedByTime(set)
 }

@@ -5,97 +5,83 @@ import (
 	"slices"
 )
 
-// surveyed is how many points of the coarse grid a search sees before it narrows.
-const surveyed = 12
+func init() {
+	register(strategy{name: "grid", position: 3, propose: proposeOnGrid, adaptive: true})
+}
 
-// grid surveys the coarse grid, then refines round the best cells: along coarse lines through a
-// cell, then across the plane of the two parameters that matter most, then along full lines.
-func grid(s *Search) {
-	if survey(s, surveyed) {
+// proposeOnGrid surveys the coarse grid, then refines round the fastest points, the fastest first.
+func proposeOnGrid(s *Search) {
+	if !s.surveyed(surveySize) {
+		s.survey()
 		return
 	}
-	params := s.byImportance()
-	for _, cell := range s.best(20) {
-		line := func(from Point, param int, values []int) {
-			slices.SortStableFunc(values, func(a, b int) int { return cmp.Compare(abs(a-from[param]), abs(b-from[param])) })
-			for _, v := range values[:min(len(values), 16)] {
-				if p := from.with(param, v); !s.full() && s.space.Legal(p) {
-					s.offer(p)
-				}
-			}
-		}
-		for _, param := range params {
-			line(cell.Point, param, s.space.coarse(param))
-		}
-		if len(params) >= 2 {
-			for _, v := range s.space.coarse(params[0]) {
-				line(cell.Point.with(params[0], v), params[1], s.space.coarse(params[1]))
-			}
-		}
-		for _, param := range params {
-			line(cell.Point, param, s.space.every(param))
-		}
+	const centres = 20
+	params := s.paramsByImportance()
+	for _, centre := range s.best(centres) {
+		s.refine(centre.Point, params)
 		if s.full() {
 			return
 		}
 	}
 }
 
-// survey fills the batch from the coarse grid until `count` results are in and one of them works.
-// It reports whether it is still surveying.
-func survey(s *Search, count int) bool {
-	if len(s.told) >= count && len(s.best(1)) > 0 {
-		return false
+// refine offers the coarse lines through a point, then the coarse plane of the two parameters that
+// matter most, then the full lines.
+func (s *Search) refine(centre Point, params []int) {
+	for _, param := range params {
+		s.offerLine(centre, param, s.space.coarseValues(param))
 	}
-	// If nothing on the coarse grid works, the rest of the space gets its turn.
-	for tries := 0; len(s.told) < 2*surveyed && !s.full() && tries < 20*s.want; tries++ {
-		// Of a few draws, take the one that shares the fewest values with what was tried.
-		var pick Point
-		least := 0
-		for range 4 {
-			p := s.space.draw(s.rng, s.space.coarse, 20*hasty)
-			if p == nil {
-				return true
-			}
-			if shared := s.overlap(p); pick == nil || shared < least {
-				pick, least = p, shared
-			}
+	if len(params) >= 2 {
+		first, second := params[0], params[1]
+		for _, value := range s.space.coarseValues(first) {
+			s.offerLine(centre.with(first, value), second, s.space.coarseValues(second))
 		}
-		s.offer(pick)
 	}
-	return true
+	for _, param := range params {
+		s.offerLine(centre, param, s.space.allValues(param))
+	}
 }
 
-func (s *Search) overlap(p Point) (shared int) {
-	count := func(q Point) {
-		same := len(s.varying) - s.differences(p, q)
-		shared += same * same
+// offerLine offers the legal points that differ from centre only in param, the nearest first.
+func (s *Search) offerLine(centre Point, param int, values []int) {
+	const longestLine = 16 // or one parameter of a thousand values would use up the budget
+	slices.SortStableFunc(values, func(a, b int) int {
+		return cmp.Compare(abs(a-centre[param]), abs(b-centre[param]))
+	})
+	for _, value := range firstN(values, longestLine) {
+		p := centre.with(param, value)
+		if !s.full() && s.space.Legal(p) {
+			s.offer(p)
+		}
 	}
-	for _, r := range s.told[max(len(s.told)-surveyed, 0):] {
-		count(r.Point)
-	}
-	for _, q := range s.batch {
-		count(q)
-	}
-	return shared
 }
 
-// byImportance orders the parameters by how much of the variance in rank each explains.
-func (s *Search) byImportance() []int {
-	ranked := s.ranked[:min(len(s.ranked), 500)]
+// paramsByImportance orders the varying parameters by how much of the variance in rank each explains.
+func (s *Search) paramsByImportance() []int {
+	const maxResults = 500 // keeps the cost of a proposal from growing with the history
+	ranked := firstN(s.ranked, maxResults)
 	explained := make([]float64, len(s.space.Params))
 	for _, param := range s.varying {
-		sum := make([]float64, len(s.space.Params[param].Values))
-		count := make([]float64, len(sum))
-		for rank, r := range ranked {
-			sum[r.Point[param]] += float64(rank) - float64(len(ranked)-1)/2
-			count[r.Point[param]]++
-		}
-		for v := range sum {
-			explained[param] += sum[v] * sum[v] / (count[v] + 1)
-		}
+		explained[param] = explainedVariance(ranked, param, len(s.space.Params[param].Values))
 	}
-	return slices.SortedStableFunc(slices.Values(s.varying), func(a, b int) int { return cmp.Compare(explained[b], explained[a]) })
+	return slices.SortedStableFunc(slices.Values(s.varying), func(a, b int) int {
+		return cmp.Compare(explained[b], explained[a])
+	})
 }
 
-func abs(x int) int { return max(x, -x) }
+// explainedVariance groups ranked results by their value of param, and returns the sum of squares
+// between the groups.
+func explainedVariance(ranked []Result, param, valueCount int) float64 {
+	sums := make([]float64, valueCount)
+	counts := make([]float64, valueCount)
+	middle := float64(len(ranked)-1) / 2
+	for rank, r := range ranked {
+		sums[r.Point[param]] += float64(rank) - middle
+		counts[r.Point[param]]++
+	}
+	explained := 0.0
+	for value, sum := range sums {
+		explained += sum * sum / (counts[value] + 1) // the 1 discounts a value that was seldom tried
+	}
+	return explained
+}

@@ -3,7 +3,6 @@ package search
 import (
 	"fmt"
 	"math"
-	"slices"
 	"testing"
 )
 
@@ -24,14 +23,25 @@ func axes(count, size int) []Param {
 func vast() *Space {
 	var rules []Rule
 	for i := range 6 {
-		rules = append(rules, Rule{fmt.Sprint("pair ", i), []int{i, i + 6}, func(p Point) bool { return (p[i]+p[i+6])%10 == i }})
+		allows := func(p Point) bool { return (p[i]+p[i+6])%10 == i }
+		rules = append(rules, Rule{Name: fmt.Sprint("pair ", i), Params: []int{i, i + 6}, Allows: allows})
 	}
 	return NewSpace(axes(12, 10), rules)
 }
 
 // terraced has 6^6 combinations, less those that one rule rejects.
 func terraced() *Space {
-	return NewSpace(axes(6, 6), []Rule{{"area", []int{0, 1}, func(p Point) bool { return p[0]*p[1] <= 12 }}})
+	area := Rule{Name: "area", Params: []int{0, 1}, Allows: func(p Point) bool { return p[0]*p[1] <= 12 }}
+	return NewSpace(axes(6, 6), []Rule{area})
+}
+
+// underOneRule returns the space of params under a rule that reads them all.
+func underOneRule(params []Param, allows func(Point) bool) *Space {
+	rule := Rule{Name: "only", Allows: allows}
+	for i := range params {
+		rule.Params = append(rule.Params, i)
+	}
+	return NewSpace(params, []Rule{rule})
 }
 
 // bowl is a made-up time, 1 at its lowest. Earlier parameters matter more, and some configs fail.
@@ -68,21 +78,24 @@ func spend(t testing.TB, s *Search, budget int, time func(Point) float64) (resul
 		batch := s.Ask(want)
 		if len(batch) > want {
 			t.Fatalf("asked for %d and got %d", want, len(batch))
-		} else if len(batch) == 0 {
+		}
+		if len(batch) == 0 {
 			break
 		}
 		for _, p := range batch {
 			if !s.space.Legal(p) || tried[p.Key()] {
 				t.Fatalf("%v is illegal, or was tried before", p)
 			}
-			tried[p.Key()], results = true, append(results, Result{p, time(p)})
-			s.Tell(results[len(results)-1])
+			tried[p.Key()] = true
+			result := Result{Point: p, Time: time(p)}
+			results = append(results, result)
+			s.Tell(result)
 		}
 	}
 	return results
 }
 
-func fastest(results []Result) float64 { return byTime(slices.Clone(results))[0].Time }
+func fastest(results []Result) float64 { return sortedByTime(results)[0].Time }
 
 func eachStrategy(t *testing.T, test func(t *testing.T, strategy string)) {
 	for _, strategy := range Strategies() {

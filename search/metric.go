@@ -7,12 +7,15 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// The covariance of two configs is exp(-cost), where each parameter in which they differ adds:
+// The likeness of two configs is exp(-cost), where each parameter in which they differ adds:
 const (
 	costOfChange   = 0.1 // for any difference
 	costOfDistance = 0.4 // from one end of its values to the other
-	costOfRound    = 0.2 // when only one value is a power of two
+	costOfRound    = 0.4 // when only one value is a power of two, as those suit the hardware's sizes
 )
+
+// metricSamples is how many of a problem's own results a metric is learnt from. The work is cubic in it.
+const metricSamples = 64
 
 // metric says how unlike two configs are. A parameter that matters has a large weight.
 type metric struct {
@@ -20,14 +23,19 @@ type metric struct {
 	weights []float64
 }
 
+func equalMetric(space *Space) metric {
+	return metric{space: space, weights: slices.Repeat([]float64{1}, len(space.Params))}
+}
+
+// cost is what a parameter adds when one config has its value u and the other its value v.
 func (m metric) cost(param, u, v int) float64 {
 	if u == v {
 		return 0
 	}
 	values := m.space.Params[param].Values
 	distance := float64(abs(u-v)) / float64(len(values)-1)
-	if _, isWord := values[u].(string); isWord {
-		distance = 1 // words have no order
+	if isWord(values[u]) {
+		distance = 1
 	}
 	cost := costOfChange + costOfDistance*distance
 	if m.space.round[param][u] != m.space.round[param][v] {
@@ -36,45 +44,62 @@ func (m metric) cost(param, u, v int) float64 {
 	return m.weights[param] * cost
 }
 
-// learnMetric finds the weights that best explain groups of samples, each ranked by itself. It
-// takes a few bounded steps up the likelihood, against a pull towards equal weights.
+// learnMetric finds the weights that best explain groups of samples, each scored by itself. It
+// takes a few steps up the likelihood, in the logarithms of the weights so that they stay positive.
 func learnMetric(space *Space, groups [][]sample) metric {
-	const steps, pull = 10, 2
-	m := metric{space, slices.Repeat([]float64{1}, len(space.Params))}
+	const steps = 10
+	const shrinkage = 2 // draws weights towards 1, since a few dozen samples would overfit them
+	m := equalMetric(space)
 	for step := range steps {
-		slopes := make([]float64, len(m.weights))
+		gradient := make([]float64, len(m.weights))
 		for _, group := range groups {
-			fit(m, group, nil).addSlopes(slopes)
+			if len(group) > 0 {
+				fit(m, group, trendWith(m, nil)).addGradient(gradient)
+			}
 		}
 		for i, weight := range m.weights {
-			slope := slopes[i]/float64(len(groups)) - pull*math.Log(weight)
+			slope := gradient[i]/float64(len(groups)) - shrinkage*math.Log(weight)
+			// tanh bounds a step, and later steps are shorter, so no line search is needed.
 			m.weights[i] *= math.Exp(math.Tanh(slope/4) / float64(2+step/2))
 		}
 	}
 	return m
 }
 
-// addSlopes adds the derivative of the model's log likelihood by the log of each weight.
-func (m *model) addSlopes(slopes []float64) {
-	points := m.known.points
-	upper := mat.NewTriDense(len(points), mat.Upper, nil)
-	for i, row := range m.factor {
-		for j, v := range row {
-			upper.SetTri(j, i, v)
-		}
-	}
-	var cholesky mat.Cholesky
-	var inverse mat.SymDense
-	if cholesky.SetFromU(upper); cholesky.InverseTo(&inverse) != nil {
+// addGradient adds the derivative of the model's log likelihood by the log of each weight. That is
+// ½ tr((ααᵀ - K⁻¹) ∂K), where α is the coefficients, and ∂K is -cost × likeness entry by entry.
+// It leaves out the weights' small part in the trend.
+func (m *model) addGradient(gradient []float64) {
+	inverse, err := m.inverseCovariance()
+	if err != nil {
 		return // too near to singular to learn from
 	}
-	pulls, row := m.pulls(), make([]float64, len(points))
+	points := m.known.points
+	alpha := m.coefficients()
+	row := make([]float64, len(points))
 	for i, p := range points {
-		for j, covariance := range m.known.covariance(row[:i], p, 0) {
-			misfit := (pulls[i]*pulls[j] - inverse.At(i, j)) * covariance
+		// K is symmetric and its diagonal has no cost, so the lower triangle is half of the trace.
+		m.known.likeness(row[:i], p)
+		for j, likeness := range row[:i] {
+			misfit := (alpha[i]*alpha[j] - inverse.At(i, j)) * likeness
 			for param, value := range p {
-				slopes[param] -= misfit * m.known.cost(param, value, points[j][param])
+				gradient[param] -= misfit * m.known.metric.cost(param, value, points[j][param])
 			}
 		}
 	}
+}
+
+// inverseCovariance returns K⁻¹.
+func (m *model) inverseCovariance() (*mat.SymDense, error) {
+	upper := mat.NewTriDense(len(m.factor), mat.Upper, nil)
+	for i, row := range m.factor {
+		for j, entry := range row {
+			upper.SetTri(j, i, entry)
+		}
+	}
+	var cholesky mat.Cholesky
+	cholesky.SetFromU(upper)
+	var inverse mat.SymDense
+	err := cholesky.InverseTo(&inverse)
+	return &inverse, err
 }

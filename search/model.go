@@ -1,7 +1,6 @@
 package search
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -11,103 +10,142 @@ import (
 // noise is the variance in a score that the model does not try to explain.
 const noise = 0.02
 
-// A sample's score is its rank, scaled to mean 0 and variance 1. Lower is faster.
-type sample struct {
-	point Point
-	score float64
-}
-
-func byTime(results []Result) []Result {
-	slices.SortStableFunc(results, func(a, b Result) int { return cmp.Compare(a.Time, b.Time) })
-	return results
-}
-
-// ranks scores results that are sorted by time. Failures share the worst score.
-func ranks(sorted []Result) []sample {
-	samples := make([]sample, len(sorted))
-	for i, r := range sorted {
-		rank := (float64(i) + 0.5) / float64(len(sorted))
-		if math.IsInf(r.Time, 1) {
-			rank = 1
-		}
-		samples[i] = sample{r.Point, (rank - 0.5) * math.Sqrt(12)}
-	}
-	return samples
-}
-
-// model is a Gaussian process on ranks, which ignore how slow the slow configs are.
+// model is a Gaussian process that predicts a point's score from the scores of known points. Two
+// points' covariance is their likeness plus the covariance of their trends.
+//
+// With K the known points' covariance and L its Cholesky factor, it stores L and L⁻¹(scores - prior
+// means). Both grow by a row for each point, so adding a point is the same work as predicting one.
 type model struct {
-	known   *sites
-	prior   *prior
-	factor  [][]float64 // the Cholesky factor of the known sites' covariance, by rows
-	surplus []float64   // the scores less their prior means, through that factor
-	best    float64
+	known     *pointSet
+	trendOf   func(Point) trend
+	trends    []trend     // of the known points
+	factor    [][]float64 // L, by rows; row i has i+1 entries
+	residuals []float64   // L⁻¹(scores - prior means)
+	bestScore float64
 }
 
-func fit(metric metric, samples []sample, prior *prior) *model {
+// prediction is the distribution of one point's score.
+type prediction struct {
+	mean, variance float64
+	trend          trend
+	// row is L⁻¹ times the point's covariance with the known points. It becomes the next row of L
+	// if the point becomes known.
+	row []float64
+}
+
+// diagonal is the entry that ends the point's row of L.
+func (p prediction) diagonal() float64 { return math.Sqrt(max(p.variance, 0) + noise) }
+
+// fit returns the model of samples.
+func fit(metric metric, samples []sample, trendOf func(Point) trend) *model {
 	points := make([]Point, len(samples))
 	for i, s := range samples {
 		points[i] = s.point
 	}
-	m := &model{known: locate(metric, points, prior), prior: prior, best: math.Inf(1)}
-	for i, s := range samples {
-		row, mean, variance := m.predict(s.point, m.known.expected[i], 1)
-		own := math.Sqrt(max(variance, 0) + noise)
-		m.factor, m.surplus = append(m.factor, append(row, own)), append(m.surplus, (s.score-mean)/own)
-		m.best = min(m.best, s.score)
+	m := &model{known: newPointSet(metric, points), trendOf: trendOf, bestScore: math.Inf(1)}
+	for _, s := range samples {
+		predicted := m.predict(s.point, 1)
+		m.trends = append(m.trends, predicted.trend)
+		diagonal := predicted.diagonal()
+		m.factor = append(m.factor, append(predicted.row, diagonal))
+		m.residuals = append(m.residuals, (s.score-predicted.mean)/diagonal)
+		m.bestScore = min(m.bestScore, s.score)
 	}
 	return m
 }
 
-// predict also expresses the point in the basis that makes the known sites independent, in a row
-// with room for `spare` more.
-func (m *model) predict(p Point, expected float64, spare int) (row []float64, mean, variance float64) {
-	row = m.known.covariance(make([]float64, len(m.factor), len(m.factor)+spare), p, expected)
-	for i, known := range m.factor {
-		row[i] = (row[i] - floats.Dot(known[:i], row[:i])) / known[i]
+// predict returns the distribution of a point's score. Its row has room for `spare` more entries.
+func (m *model) predict(p Point, spare int) prediction {
+	row := make([]float64, len(m.factor), len(m.factor)+spare)
+	own := m.trendOf(p)
+	m.known.likeness(row, p)
+	for i, known := range m.trends {
+		row[i] += own.covariance(known)
 	}
-	return row, priorTrust*expected + floats.Dot(row, m.surplus), 1 + priorDoubt*expected*expected - floats.Dot(row, row)
+	for i, factorRow := range m.factor { // forward substitution
+		row[i] = (row[i] - floats.Dot(factorRow[:i], row[:i])) / factorRow[i]
+	}
+	return prediction{
+		mean:     own.mean + floats.Dot(row, m.residuals),
+		variance: 1 + own.covariance(own) - floats.Dot(row, row),
+		trend:    own,
+		row:      row,
+	}
 }
 
-// pulls returns the weights that turn a point's covariance with the known sites into its mean.
-func (m *model) pulls() []float64 {
-	x := slices.Clone(m.surplus)
-	for i := len(x) - 1; i >= 0; i-- {
-		x[i] /= m.factor[i][i]
-		floats.AddScaled(x[:i], -x[i], m.factor[i][:i])
+// coefficients returns K⁻¹(scores - prior means). With no trend, their dot product with a point's
+// likeness is its mean, which is far cheaper than predict when the variance is not needed.
+func (m *model) coefficients() []float64 {
+	x := slices.Clone(m.residuals)
+	for i, factorRow := range slices.Backward(m.factor) { // back substitution
+		x[i] /= factorRow[i]
+		floats.AddScaled(x[:i], -x[i], factorRow[:i])
 	}
 	return x
 }
 
-// choose returns the n candidates with the highest expected improvement. Each pick is taken to
-// turn out as predicted before the next is made, which spreads a batch out.
-func (m *model) choose(candidates []Point, n int) []int {
+// choose returns the indices of the n candidates with the highest expected improvement, given their
+// chances to work at all. The pending points, and each pick before the next is made, are taken to
+// turn out as predicted, which spreads the picks out.
+func (m *model) choose(candidates []Point, chances []float64, n int, pending []Point, prefer preference) []int {
 	n = min(n, len(candidates))
-	open, rows := locate(m.known.metric, candidates, m.prior), make([][]float64, len(candidates))
-	means, variances := make([]float64, len(candidates)), make([]float64, len(candidates))
-	for i, p := range candidates {
-		rows[i], means[i], variances[i] = m.predict(p, open.expected[i], n)
+	points := slices.Concat(candidates, pending)
+	set := newPointSet(m.known.metric, points)
+	predictions := make([]prediction, len(points))
+	for i, p := range points {
+		predictions[i] = m.predict(p, n+len(pending))
 	}
 	var picks []int
-	for best := m.best; len(picks) < n; {
-		pick, most := 0, math.Inf(-1)
-		for i := range candidates {
-			if gain := improvement(best, means[i], variances[i]); gain > most && !slices.Contains(picks, i) {
-				pick, most = i, gain
-			}
-		}
-		picks, best = append(picks, pick), min(best, means[pick])
-		known, own := rows[pick], math.Sqrt(max(variances[pick], 0)+noise)
-		for i, covariance := range open.covariance(make([]float64, len(candidates)), candidates[pick], open.expected[pick]) {
-			shared := (covariance - floats.Dot(rows[i], known)) / own
-			rows[i], variances[i] = append(rows[i], shared), variances[i]-shared*shared
-		}
+	bestScore := m.bestScore
+	take := func(pick int) {
+		picks = append(picks, pick)
+		bestScore = min(bestScore, predictions[pick].mean)
+		assumeKnown(set, predictions, pick)
 	}
-	return picks
+	for i := range pending {
+		take(len(candidates) + i)
+	}
+	for range n {
+		take(prefer.pick(points, expectedImprovements(predictions, chances, bestScore, picks)))
+	}
+	return picks[len(pending):]
 }
 
-func improvement(best, mean, variance float64) float64 {
-	spread := math.Sqrt(max(variance, 1e-12))
-	z := (best - mean) / spread
-	return spread * (z*math.Erfc(-z/math.Sqrt2)/2 + math.Exp(-z*z/2)/math.Sqrt(2*math.Pi))
+// expectedImprovements returns what each prediction has to gain, which is -Inf for those already picked.
+func expectedImprovements(predictions []prediction, chances []float64, bestScore float64, picked []int) []float64 {
+	improvements := make([]float64, len(predictions))
+	for i, chance := range chances {
+		improvements[i] = chance * predictions[i].expectedImprovement(bestScore)
+	}
+	for _, i := range picked {
+		improvements[i] = math.Inf(-1)
+	}
+	return improvements
+}
+
+// assumeKnown updates the predictions of a set's points as if one of them had scored its mean.
+// That moves no mean, but points that are like it become less uncertain.
+func assumeKnown(set *pointSet, predictions []prediction, pick int) {
+	known := predictions[pick]
+	diagonal := known.diagonal()
+	likeness := make([]float64, len(predictions))
+	set.likeness(likeness, set.points[pick])
+	for i := range predictions {
+		p := &predictions[i]
+		covariance := likeness[i] + p.trend.covariance(known.trend)
+		entry := (covariance - floats.Dot(p.row, known.row)) / diagonal
+		p.row = append(p.row, entry)
+		p.variance -= entry * entry
+	}
+}
+
+// expectedImprovement is the mean of max(bestScore - score, 0).
+func (p prediction) expectedImprovement(bestScore float64) float64 {
+	// Scores are scaled to the trials, which crowd round the best, so the rest of the space varies more than they do.
+	const widening = 1.5
+	deviation := widening * math.Sqrt(max(p.variance, 1e-12))
+	z := (bestScore - p.mean) / deviation
+	cumulative := math.Erfc(-z/math.Sqrt2) / 2
+	density := math.Exp(-z*z/2) / math.Sqrt(2*math.Pi)
+	return deviation * (z*cumulative + density)
 }

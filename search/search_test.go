@@ -8,6 +8,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+func TestStrategies_DefaultComesFirst(t *testing.T) {
+	if got := Strategies()[0]; got != "auto" {
+		t.Errorf("the first strategy is %s", got)
+	}
+}
+
 func TestNew_UnknownStrategy(t *testing.T) {
 	if _, err := New("anneal", terraced(), 1); err == nil {
 		t.Error("no error")
@@ -22,7 +28,7 @@ func TestAsk_TinySpaces(t *testing.T) {
 	}
 	eachStrategy(t, func(t *testing.T, strategy string) {
 		for _, size := range []int{0, 1, 2, 7, 30} {
-			ruled := NewSpace(axes(2, 6), []Rule{{"size", []int{0, 1}, func(p Point) bool { return 6*p[0]+p[1] >= 36-size }}})
+			ruled := underOneRule(axes(2, 6), func(p Point) bool { return 6*p[0]+p[1] >= 36-size })
 			for _, space := range []*Space{ruled, Listed(ruled.Params, slices.Collect(ruled.All()))} {
 				for _, budget := range []int{1, 1000} {
 					for _, time := range times {
@@ -55,10 +61,14 @@ func TestAsk_SeedDecides(t *testing.T) {
 
 func TestAsk_BatchSizeIsFreeUnlessAdaptive(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, strategy string) {
-		if s := begin(t, strategy, terraced(), 1); !s.Adaptive() {
-			if diff := cmp.Diff(slices.Concat(s.Ask(3), s.Ask(29)), begin(t, strategy, terraced(), 1).Ask(32)); diff != "" {
-				t.Error(diff)
-			}
+		s := begin(t, strategy, terraced(), 1)
+		if s.Adaptive() {
+			return
+		}
+		inTwoBatches := slices.Concat(s.Ask(3), s.Ask(29))
+		inOneBatch := begin(t, strategy, terraced(), 1).Ask(32)
+		if diff := cmp.Diff(inOneBatch, inTwoBatches); diff != "" {
+			t.Error(diff)
 		}
 	})
 }
@@ -80,9 +90,13 @@ func TestTell_Resumes(t *testing.T) {
 
 func TestAsk_SamplesVastSpace(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, strategy string) {
-		space, checks := vast(), 0
+		space := vast()
+		checks := 0
 		allows := space.rules[0].Allows
-		space.rules[0].Allows = func(p Point) bool { checks++; return allows(p) }
+		space.rules[0].Allows = func(p Point) bool {
+			checks++
+			return allows(p)
+		}
 		if got := len(spend(t, begin(t, strategy, space, 1), 100, bowl)); got != 100 || checks > 1_000_000 {
 			t.Errorf("%d trials, and a rule was checked %d times", got, checks)
 		}
@@ -91,7 +105,7 @@ func TestAsk_SamplesVastSpace(t *testing.T) {
 
 func TestAsk_GivesUpOnHopelessSpace(t *testing.T) {
 	only := slices.Repeat(Point{7}, 12)
-	space := NewSpace(axes(12, 10), []Rule{{"needle", []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, func(p Point) bool { return slices.Equal(p, only) }}})
+	space := underOneRule(axes(12, 10), func(p Point) bool { return slices.Equal(p, only) })
 	s := begin(t, "auto", space, 1)
 	s.Start(only)
 	if diff := cmp.Diff([]Point{only}, s.Ask(4)); diff != "" {
@@ -131,11 +145,17 @@ func TestAsk_BeatsRandom(t *testing.T) {
 func TestStaleness(t *testing.T) {
 	s := begin(t, "auto", terraced(), 1)
 	time := 1000.0
-	spend(t, s, 100, func(Point) float64 { time *= 0.99; return time })
+	shrinkingBy := func(factor float64) func(Point) float64 {
+		return func(Point) float64 {
+			time *= factor
+			return time
+		}
+	}
+	spend(t, s, 100, shrinkingBy(0.99))
 	if got := s.Staleness(); got != 0 {
 		t.Errorf("staleness %v while every trial gains", got)
 	}
-	spend(t, s, 120, func(Point) float64 { time *= 0.99999; return time })
+	spend(t, s, 120, shrinkingBy(0.99999))
 	if got := s.Staleness(); got < 1 {
 		t.Errorf("staleness %v after 120 trials that gained only noise", got)
 	}

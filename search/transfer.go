@@ -1,82 +1,88 @@
 package search
 
-import (
-	"math"
-	"slices"
+import "gonum.org/v1/gonum/floats"
 
-	"gonum.org/v1/gonum/floats"
-)
-
-const (
-	priorTrust = 0.6  // how much of the neighbours' ranking is expected to carry over
-	priorDoubt = 0.15 // the variance of that share; a problem's own results correct it
-)
-
-// prior is what neighbouring problems have taught.
+// prior is what the results of neighbouring problems suggest for this one.
 type prior struct {
-	known      *sites
-	pulls      []float64
-	row        []float64 // scratch
-	favourites []Point   // their fastest configs, made legal here
+	known        *pointSet // all the neighbours' samples
+	coefficients []float64 // give the mean of the neighbours' models, from a point's likeness to those
+	scratch      []float64
+	fastest      []Point // the neighbours' fastest configs, made legal here
 }
 
 // Learn takes the results of other problems, nearest first, in place of any learnt before. Their
 // points need not be legal here. Each one's fastest is tried next, and auto's model starts from
-// their ranking and from which parameters mattered to them. Times are never compared across
-// problems.
+// their ranking, from which parameters mattered to them, and from what failed. Times are never
+// compared across problems.
 func (s *Search) Learn(neighbours [][]Result) {
-	const most, budget = 8, 240 // neighbours, and results between them
-	if s.prior = nil; !s.Adaptive() {
+	// The limits bound the cost of scoring a candidate.
+	const maxNeighbours, maxSamples, maxSamplesEach, fastestEach = 8, 240, 80, 16
+	s.prior = nil
+	s.neighbourResults = nil
+	if !s.Adaptive() {
 		return
 	}
-	neighbours = neighbours[:min(len(neighbours), most)]
-	var samples [][]sample
-	var favourites []Point
+	neighbours = firstN(neighbours, maxNeighbours)
+	var groups [][]sample
+	var fastest []Point
 	for _, results := range neighbours {
-		results = byTime(slices.Clone(results))
-		if len(results) == 0 || math.IsInf(results[0].Time, 1) {
+		sorted := sortedByTime(results)
+		if len(sorted) == 0 || sorted[0].failed() {
 			continue
 		}
-		s.Start(results[0].Point)
-		for _, r := range results[:min(len(results), 16)] {
-			if p := s.space.Repair(r.Point, -1, s.rng); p != nil {
-				favourites = append(favourites, p)
-			}
+		s.Start(sorted[0].Point)
+		fastest = append(fastest, s.repairAll(firstN(sorted, fastestEach))...)
+		kept := thin(sorted, min(maxSamples/len(neighbours), maxSamplesEach))
+		s.neighbourResults = append(s.neighbourResults, kept...)
+		samples := scoreResults(kept)
+		if len(samples) >= surveySize/2 { // the ranks of fewer say too little
+			groups = append(groups, samples)
 		}
-		samples = append(samples, ranks(thin(results, min(budget/len(neighbours), 80))))
 	}
-	samples = slices.DeleteFunc(samples, func(group []sample) bool { return len(group) < surveyed/2 })
-	if len(samples) == 0 || s.name != "auto" {
-		return
+	if len(groups) > 0 && s.strategy.usesPrior {
+		s.prior = newPrior(s.sharedMetric(groups), groups, fastest)
 	}
-	evidence := samples
-	if len(s.ranked) >= surveyed {
-		evidence = append(evidence, ranks(thin(s.ranked, 64)))
-	}
-	metric := learnMetric(s.space, evidence)
+}
+
+// repairAll returns the nearest legal point to each result that has one.
+func (s *Search) repairAll(results []Result) []Point {
 	var points []Point
-	var pulls []float64
-	for _, group := range samples {
-		m := fit(metric, group, nil)
-		points, pulls = append(points, m.known.points...), append(pulls, m.pulls()...)
+	for _, r := range results {
+		if p := s.space.Repair(r.Point, noParam, s.rng); p != nil {
+			points = append(points, p)
+		}
 	}
-	floats.Scale(1/float64(len(samples)), pulls)
-	s.prior = &prior{locate(metric, points, nil), pulls, make([]float64, len(points)), favourites}
+	return points
 }
 
-// expect returns the mean of the scores that the neighbours' models give a point.
-func (p *prior) expect(point Point) float64 {
-	return floats.Dot(p.pulls, p.known.covariance(p.row, point, 0))
+// sharedMetric learns one metric from the neighbours' samples and, once there are enough, this problem's.
+func (s *Search) sharedMetric(groups [][]sample) metric {
+	if len(s.ranked) >= surveySize {
+		groups = append(groups, scoreResults(thin(s.ranked, metricSamples)))
+	}
+	return learnMetric(s.space, groups)
 }
 
-// thin keeps n of the sorted results: the fastest half, and an even spread of the rest.
-func thin(sorted []Result, n int) []Result {
-	if len(sorted) <= n {
-		return sorted
+// newPrior fits a model to each neighbour's samples, and averages them.
+func newPrior(metric metric, groups [][]sample, fastest []Point) *prior {
+	var points []Point
+	var coefficients []float64
+	for _, group := range groups {
+		fitted := fit(metric, group, noTrend)
+		points = append(points, fitted.known.points...)
+		coefficients = append(coefficients, fitted.coefficients()...)
 	}
-	kept, rest := slices.Clone(sorted[:n/2]), sorted[n/2:]
-	for i := range n - n/2 {
-		kept = append(kept, rest[i*len(rest)/(n-n/2)])
+	floats.Scale(1/float64(len(groups)), coefficients)
+	return &prior{
+		known:        newPointSet(metric, points),
+		coefficients: coefficients,
+		scratch:      make([]float64, len(points)),
+		fastest:      fastest,
 	}
-	return kept
+}
+
+// score returns the mean of the scores that the neighbours' models give a point.
+func (p *prior) score(point Point) float64 {
+	p.known.likeness(p.scratch, point)
+	return floats.Dot(p.coefficients, p.scratch)
 }

@@ -10,18 +10,21 @@ import (
 
 func TestStart_ComesFirstAndLegal(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, strategy string) {
-		s, legal, illegal := begin(t, strategy, terraced(), 1), Point{1, 2, 3, 4, 5, 0}, Point{4, 4, 1, 1, 1, 1}
+		s := begin(t, strategy, terraced(), 1)
+		legal := Point{1, 2, 3, 4, 5, 0}
+		illegal := Point{4, 4, 1, 1, 1, 1}
 		s.Start(legal)
 		s.Start(legal)
 		s.Start(illegal)
-		if batch := s.Ask(2); !slices.Equal(batch[0], legal) || !s.space.Legal(batch[1]) || s.differences(batch[1], illegal) != 1 {
+		batch := s.Ask(2)
+		if !slices.Equal(batch[0], legal) || !s.space.Legal(batch[1]) || s.differences(batch[1], illegal) != 1 {
 			t.Errorf("got %v", batch)
 		}
 	})
 }
 
-// after returns auto's mean share of bowl's optimum, once it has learnt from the neighbours.
-func after(t *testing.T, trials int, neighbours ...func(Point) float64) (mean float64) {
+// scoreAfterLearning returns auto's mean share of bowl's optimum, once it has learnt from the neighbours.
+func scoreAfterLearning(t *testing.T, trials int, neighbours ...func(Point) float64) (mean float64) {
 	t.Helper()
 	for seed := range uint64(6) {
 		var learnt [][]Result
@@ -40,29 +43,31 @@ func TestLearn_SavesTrials(t *testing.T) {
 	shifted := func(param int, scale float64) func(Point) float64 {
 		return func(p Point) float64 { return scale * bowl(p.with(param, p[param]+1)) }
 	}
-	alone, helped := after(t, 16), after(t, 16, shifted(0, 1000), shifted(4, 0.01))
+	alone := scoreAfterLearning(t, 16)
+	helped := scoreAfterLearning(t, 16, shifted(0, 1000), shifted(4, 0.01))
 	if helped < 0.97 || helped < alone+0.1 {
 		t.Errorf("%.3f of the optimum with neighbours, %.3f alone", helped, alone)
 	}
 }
 
 func TestLearn_RecoversFromMisleadingNeighbour(t *testing.T) {
-	if got := after(t, 100, func(p Point) float64 { return 1 / min(bowl(p), 9) }); got < 0.99 {
+	if got := scoreAfterLearning(t, 100, func(p Point) float64 { return 1 / min(bowl(p), 9) }); got < 0.99 {
 		t.Errorf("%.3f of the optimum", got)
 	}
 }
 
 func TestLearn_IgnoresNeighboursWithNoTimes(t *testing.T) {
 	s := begin(t, "auto", terraced(), 1)
-	s.Learn([][]Result{nil, {{Point{0, 0, 0, 0, 0, 0}, math.Inf(1)}}})
+	s.Learn([][]Result{nil, {{Point: Point{0, 0, 0, 0, 0, 0}, Time: math.Inf(1)}}})
 	if diff := cmp.Diff(spend(t, begin(t, "auto", terraced(), 1), 20, bowl), spend(t, s, 20, bowl)); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestLearnMetric_FindsWhatMatters(t *testing.T) {
-	results := spend(t, begin(t, "random", terraced(), 1), 60, func(p Point) float64 { return float64(p[4]*7%6) + float64(p[0])/100 })
-	weights := learnMetric(terraced(), [][]sample{ranks(byTime(results))}).weights
+	time := func(p Point) float64 { return float64(p[4]*7%6) + float64(p[0])/100 }
+	results := spend(t, begin(t, "random", terraced(), 1), 60, time)
+	weights := learnMetric(terraced(), [][]sample{scoreResults(sortedByTime(results))}).weights
 	if others := slices.Max(slices.Delete(slices.Clone(weights), 4, 5)); weights[4] < 2*others {
 		t.Errorf("weights %.2f, want the fifth to stand out", weights)
 	}
