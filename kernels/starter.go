@@ -6,33 +6,51 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 // Starter returns the files of a small example by their paths, or with a name those of a built-in
 // kernel. One that builds on another comes with it, each in a folder of its name.
 func Starter(name string) (map[string][]byte, error) {
-	folders := []string{strings.ToLower(name)}
-	switch {
-	case name == "":
-		folders = []string{"starter"}
-	case !slices.Contains(Builtins(), folders[0]):
-		return nil, input.Errorf("no built-in kernel is named %q; %s", name, input.Hint(name, Builtins()))
-	case folders[0] == "moe":
-		folders = append(folders, "gemm")
+	folders, err := starterFolders(name)
+	if err != nil {
+		return nil, err
 	}
+	return filesIn(folders)
+}
+
+// TritonStarter returns the files of a small example in Triton, by their paths.
+func TritonStarter() (map[string][]byte, error) { return filesIn([]string{"triton-starter"}) }
+
+func filesIn(folders []string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, folder := range folders {
-		paths, _ := fs.Glob(embedded, folder+"/*")
-		for _, from := range paths {
-			data, err := embedded.ReadFile(from)
+		paths, _ := fs.Glob(embedded, folder+"/*.*") // it fails only on a bad pattern
+		for _, file := range paths {
+			data, err := embedded.ReadFile(file)
 			if err != nil {
 				return nil, err
-			} else if len(folders) == 1 {
-				from = path.Base(from)
 			}
-			files[from] = data
+			if len(folders) == 1 {
+				file = path.Base(file)
+			}
+			files[file] = data
 		}
 	}
 	return files, nil
+}
+
+func starterFolders(name string) ([]string, error) {
+	folder := strings.ToLower(name)
+	switch {
+	case name == "":
+		return []string{"starter"}, nil
+	case !slices.Contains(Builtins(), folder):
+		return nil, input.Errorf("no built-in kernel is named %q; %s", name, input.Hint(name, Builtins()))
+	case folder == "moe": // its manifest extends gemm's
+		return []string{"moe", "gemm"}, nil
+	case strings.HasSuffix(folder, "-moe"):
+		return []string{folder, "engine-moe"}, nil
+	}
+	return []string{folder}, nil
 }

@@ -18,7 +18,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 func TestMain(m *testing.M) {
@@ -45,7 +45,8 @@ func fill(path, limit string) error {
 	for n := len(stored); err == nil; n++ {
 		t := trial(n, 1)
 		t.Detail = strings.Repeat("x", 500)
-		if err = s.Commit(Update{Problem: problem(1), Trials: []Trial{t}}); err == nil {
+		err = s.Commit(Update{Problem: problem(1), Trials: []Trial{t}})
+		if err == nil {
 			fmt.Println(n + 1)
 		}
 	}
@@ -54,8 +55,10 @@ func fill(path, limit string) error {
 
 // runFiller returns the trials that a child said it had stored, and its error.
 func runFiller(t *testing.T, path, limit string, killAfter time.Duration) (stored int, failure string) {
-	cmd, stderr := exec.Command(os.Args[0]), &strings.Builder{}
-	cmd.Env, cmd.Stderr = append(os.Environ(), "STORE_TO_FILL="+path, "FILE_LIMIT="+limit), stderr
+	var stderr strings.Builder
+	cmd := exec.Command(os.Args[0])
+	cmd.Env = append(os.Environ(), "STORE_TO_FILL="+path, "FILE_LIMIT="+limit)
+	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
@@ -74,7 +77,7 @@ func soundTrials(t *testing.T, path string) int {
 	s, err := Open(path, Options{})
 	must(t, err)
 	defer s.Close()
-	must(t, s.view(func(tx *bolt.Tx) error { return <-tx.Check() }))
+	must(t, s.view(func(tx *txn) error { return <-tx.bolt.Check() }))
 	count := len(trialsOf(t, s, problem(1)))
 	for _, p := range problemsOf(t, s) {
 		equal(t, count, p.Trials)
@@ -83,7 +86,8 @@ func soundTrials(t *testing.T, path string) int {
 }
 
 func TestKillsLoseNoTrial(t *testing.T) {
-	rng, folder := rand.New(rand.NewPCG(1, 2)), t.TempDir()
+	rng := rand.New(rand.NewPCG(1, 2))
+	folder := t.TempDir()
 	for i := range 200 {
 		path := filepath.Join(folder, strconv.Itoa(i/2)) // every other child has to create its store
 		said, failure := runFiller(t, path, "", time.Duration(rng.IntN(5000))*time.Microsecond)
@@ -118,20 +122,25 @@ func TestOpenRefusesBadFilesAndLeavesThemAlone(t *testing.T) {
 		data []byte
 		want error
 	}
+	dropMeta := func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(metaBucket)) }
+	raiseVersion := func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte(metaBucket)).Put(versionKey, fmt.Append(nil, Version+1))
+	}
 	files := map[string]file{
-		"text":      {[]byte("name: llama\n"), ErrNotStore},
-		"long text": {bytes.Repeat([]byte("name: llama\n"), 9000), ErrNotStore},
-		"foreign":   {edited(t, func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }), ErrNotStore},
-		"newer":     {edited(t, func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }), ErrNewer},
-		"zeroed":    {append(whole[:8192:8192], make([]byte, len(whole)-8192)...), ErrDamaged},
+		"text":      {data: []byte("name: llama\n"), want: ErrNotStore},
+		"long text": {data: bytes.Repeat([]byte("name: llama\n"), 9000), want: ErrNotStore},
+		"foreign":   {data: edited(t, dropMeta), want: ErrNotStore},
+		"newer":     {data: edited(t, raiseVersion), want: ErrNewer},
+		"zeroed":    {data: append(whole[:8192:8192], make([]byte, len(whole)-8192)...), want: ErrDamaged},
 	}
 	for size := 100; size < len(whole)-4096; size += 2014 {
-		files[fmt.Sprint("cut to ", size)] = file{whole[:size], ErrDamaged}
+		files[fmt.Sprint("cut to ", size)] = file{data: whole[:size], want: ErrDamaged}
 	}
 	for name, f := range files {
 		path := fileWith(t, f.data)
 		for _, readOnly := range []bool{false, true} {
-			if _, err := Open(path, Options{ReadOnly: readOnly}); !errors.Is(err, f.want) || !input.IsMistake(err) || !strings.HasPrefix(err.Error(), path) {
+			_, err := Open(path, Options{ReadOnly: readOnly})
+			if !errors.Is(err, f.want) || !input.IsMistake(err) || !strings.HasPrefix(err.Error(), path) {
 				t.Errorf("%s: got %v, want %v", name, err, f.want)
 			}
 		}
@@ -166,7 +175,8 @@ func TestOnlyAWriterCreates(t *testing.T) {
 }
 
 func TestSecondWriterIsRefused(t *testing.T) {
-	first, link := newStore(t), filepath.Join(t.TempDir(), "link.db")
+	first := newStore(t)
+	link := filepath.Join(t.TempDir(), "link.db")
 	must(t, os.Symlink(first.path, link))
 	for _, path := range []string{first.path, link} {
 		if _, err := Open(path, Options{}); !errors.Is(err, ErrInUse) {
@@ -180,8 +190,8 @@ func TestSecondWriterIsRefused(t *testing.T) {
 func TestAWriterRefusesAnEndlessPage(t *testing.T) {
 	path := fileWith(t, contents(t, "testdata/v1.db"))
 	var at int
-	must(t, transact(path, false, func(tx *bolt.Tx) error {
-		at = int(tx.Cursor().Bucket().Root()) * tx.DB().Info().PageSize
+	must(t, transact(path, reading, func(tx *txn) error {
+		at = int(tx.bolt.Cursor().Bucket().Root()) * tx.bolt.DB().Info().PageSize
 		return nil
 	}))
 	data := contents(t, path)

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
@@ -58,7 +58,8 @@ func TestMapTakesTheRulesOfTheLatestMeasuredTune(t *testing.T) {
 		updates = append(updates, Update{Problem: problem(m), Winner: winner(1, 0)})
 		updates[m-1].Problem.Layout = int64(m)
 	}
-	updates[2].Problem.Key.Replayed, updates[3].Winner.Build.Source = true, "earlier"
+	updates[2].Problem.Key.Replayed = true
+	updates[3].Winner.Build.Source = "earlier"
 	s := newStore(t)
 	for _, u := range updates {
 		must(t, s.Commit(u))

@@ -9,37 +9,44 @@ import (
 // Winners returns the problems that belong in a param map: those with a winner, less the replayed
 // ones that were also measured on a card of that name.
 func Winners(problems []Problem) []Problem {
-	byName := func(k parammap.Key) parammap.Key { k.SMs, k.Replayed = 0, false; return k }
 	measured := map[parammap.Key]bool{}
 	for _, p := range problems {
 		if p.Winner != nil && !p.Key.Replayed {
-			measured[byName(p.Key)] = true
+			measured[byCardName(p.Key)] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool {
-		return p.Winner == nil || p.Key.Replayed && measured[byName(p.Key)]
+		return p.Winner == nil || p.Key.Replayed && measured[byCardName(p.Key)]
 	})
+}
+
+// byCardName leaves out the SM count, which few recordings give.
+func byCardName(k parammap.Key) parammap.Key {
+	return parammap.Key{GPU: k.GPU, Kernel: k.Kernel, Problem: k.Problem}
 }
 
 // NewMap returns the param map of the problems' Winners. Each kernel's rules are those of its
 // latest tune.
 func NewMap(problems []Problem) *parammap.Map {
-	m := &parammap.Map{Version: parammap.Version, Entries: []parammap.Entry{}, Kernels: map[string]parammap.Kernel{}}
 	problems = Winners(problems)
 	slices.SortFunc(problems, func(a, b Problem) int { return a.Key.Compare(b.Key) })
+	m := &parammap.Map{Version: parammap.Version, Entries: []parammap.Entry{}, Kernels: map[string]parammap.Kernel{}}
 	latest := map[string]Problem{}
 	for _, p := range problems {
-		m.Entries = append(m.Entries, p.entry())
-		if other, seen := latest[p.Key.Kernel]; p.Rules != nil && (!seen || p.outranks(other)) {
+		m.Entries = append(m.Entries, entryOf(p))
+		other, seen := latest[p.Key.Kernel]
+		if p.Rules != nil && (!seen || hasNewerRules(p, other)) {
 			latest[p.Key.Kernel] = p
-			m.Kernels[p.Key.Kernel] = parammap.Kernel{Builtin: p.Origin == p.Key.Kernel, Layout: p.Layout, Rules: p.Rules}
 		}
+	}
+	for name, p := range latest {
+		m.Kernels[name] = parammap.Kernel{Builtin: p.Origin == name, Layout: p.Layout, Rules: p.Rules}
 	}
 	return m
 }
 
-// outranks reports whether p's rules are the likelier to be the kernel's present ones.
-func (p Problem) outranks(other Problem) bool {
+// hasNewerRules reports whether p's rules are the likelier to be the kernel's present ones.
+func hasNewerRules(p, other Problem) bool {
 	switch {
 	case p.Key.Replayed != other.Key.Replayed:
 		return other.Key.Replayed
@@ -49,29 +56,60 @@ func (p Problem) outranks(other Problem) bool {
 	return p.Updated.After(other.Updated)
 }
 
-func (p Problem) entry() parammap.Entry {
-	w, values := p.Winner, p.Values
+func entryOf(p Problem) parammap.Entry {
+	values := p.Values
 	if values == nil {
-		values = parammap.Values{}
+		values = parammap.Values{} // so that JSON has an object
 	}
+	w := p.Winner
 	return parammap.Entry{
-		GPU: p.Key.GPU, Kernel: p.Key.Kernel, Problem: values, Config: w.Config, TimeUS: w.TimeUS, Name: p.Name, Count: p.Count,
-		Capability: p.GPU.Capability(), SMs: p.Key.SMs, MaxShared: p.GPU.MaxShared, PeakGBs: p.GPU.PeakGBs,
-		Source: w.Build.Source, NVRTC: w.Build.NVRTC, Driver: w.Driver, Noise: w.Noise, RelError: w.RelError,
-		DefaultUS: w.DefaultUS, CublasUS: w.CublasUS, Flops: p.Flops, Bytes: p.Bytes, Trials: w.Trials, TunedAt: w.At,
-		Busy: w.Busy, Replayed: p.Key.Replayed, Stale: p.Stale(),
+		GPU:        p.Key.GPU,
+		Kernel:     p.Key.Kernel,
+		Problem:    values,
+		Config:     w.Config,
+		TimeUS:     w.TimeUS,
+		Name:       p.Name,
+		Count:      p.Count,
+		Capability: p.GPU.Capability(),
+		SMs:        p.Key.SMs,
+		MaxShared:  p.GPU.MaxShared,
+		PeakGBs:    p.GPU.PeakGBs,
+		Source:     w.Build.Source,
+		NVRTC:      w.Build.NVRTC,
+		Driver:     w.Driver,
+		Noise:      w.Noise,
+		RelError:   w.RelError,
+		DefaultUS:  w.DefaultUS,
+		CublasUS:   w.CublasUS,
+		Flops:      p.Flops,
+		Bytes:      p.Bytes,
+		Trials:     w.Trials,
+		TunedAt:    w.At,
+		Busy:       w.Busy,
+		ByEvents:   w.ByEvents,
+		Replayed:   p.Key.Replayed,
+		Stale:      p.Stale(),
+
+		Provisional: w.Provisional(),
 	}
 }
 
-// problemOf undoes entry, as far as a map can.
+// problemOf undoes entryOf, as far as a map can.
 func problemOf(e *parammap.Entry, k parammap.Kernel) Problem {
-	w := Winner{
-		Config: e.Config, Build: Build{e.Source, e.NVRTC}, TimeUS: e.TimeUS, Noise: e.Noise, RelError: e.RelError,
-		DefaultUS: e.DefaultUS, CublasUS: e.CublasUS, Driver: e.Driver, Busy: e.Busy, At: e.TunedAt.UTC(), Trials: e.Trials,
-	}
+	w := winnerOf(e)
 	p := Problem{
-		Key: e.Key(), GPU: e.Card(), Values: e.Problem, Name: e.Name, Count: e.Count, Rules: k.Rules, Layout: k.Layout,
-		Build: w.Build, Flops: e.Flops, Bytes: e.Bytes, Winner: &w, Updated: w.At,
+		Key:     e.Key(),
+		GPU:     e.Card(),
+		Values:  e.Problem,
+		Name:    e.Name,
+		Count:   e.Count,
+		Rules:   k.Rules,
+		Layout:  k.Layout,
+		Build:   w.Build,
+		Flops:   e.Flops,
+		Bytes:   e.Bytes,
+		Winner:  w,
+		Updated: w.At,
 	}
 	if k.Builtin {
 		p.Origin = e.Kernel
@@ -80,4 +118,21 @@ func problemOf(e *parammap.Entry, k parammap.Kernel) Problem {
 		p.Build = Build{Source: "unknown"} // a map does not say which build came later
 	}
 	return p
+}
+
+func winnerOf(e *parammap.Entry) *Winner {
+	return &Winner{
+		Config:    e.Config,
+		Build:     Build{Source: e.Source, NVRTC: e.NVRTC},
+		TimeUS:    e.TimeUS,
+		Noise:     e.Noise,
+		RelError:  e.RelError,
+		DefaultUS: e.DefaultUS,
+		CublasUS:  e.CublasUS,
+		Driver:    e.Driver,
+		Busy:      e.Busy,
+		ByEvents:  e.ByEvents,
+		At:        e.TunedAt.UTC(),
+		Trials:    e.Trials,
+	}
 }

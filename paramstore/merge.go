@@ -3,15 +3,13 @@ package paramstore
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"os"
 	"slices"
 
 	"github.com/tidwall/gjson"
-	bolt "go.etcd.io/bbolt"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
@@ -20,141 +18,179 @@ import (
 //
 // Every choice between two records is the greater under a total order, so neither the order of the
 // sources nor merging one twice makes a difference. Of two winners the one re-timed last stays, and
-// on a tie the one whose config sorts first. Of two trials of one config the later stays.
-func Merge(target string, sources ...string) (err error) {
-	var merges []func(writer) error
-	targetInfo, missing := os.Stat(target)
+// on a tie the one whose config sorts first; but never one that a later trial, in any of the
+// stores, found to fail. Of two trials of one config the later stays.
+func Merge(target string, sources ...string) error {
+	var opened []source
 	for _, path := range sources {
-		merge, err := openSource(path)
+		s, err := openSource(path)
 		if err != nil {
 			return err
 		}
-		if info, _ := os.Stat(path); !os.SameFile(info, targetInfo) {
-			merges = append(merges, merge)
+		if !sameFile(path, target) {
+			opened = append(opened, s)
 		}
 	}
-	s, err := Open(target, Options{})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	var fault error // a source's, which must not bear the target's name
-	untouched := false
-	err = s.update(func(tx *bolt.Tx) error {
-		first, _ := tx.Bucket(problemsBucket).Cursor().First()
-		untouched = first == nil
-		for i := 0; i < len(merges) && fault == nil; i++ {
-			fault = merges[i](newWriter(tx))
-		}
-		return fault
-	})
-	if err != nil && missing != nil && untouched {
-		_ = os.Remove(s.path)
-	}
-	return cmp.Or(fault, err)
+	return mergeInto(target, opened)
 }
 
-func openSource(path string) (merge func(writer) error, err error) {
+// source adds what it holds to a transaction of the target. Its errors name its own file.
+type source func(target *txn) error
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func openSource(path string) (source, error) {
 	s, err := Open(path, Options{ReadOnly: true})
 	if err == nil {
-		return func(w writer) error { return s.view(w.mergeStore) }, nil
-	} else if !errors.Is(err, ErrNotStore) {
+		return func(target *txn) error { return s.viewTrials(target.mergeStore) }, nil
+	}
+	if !errors.Is(err, ErrNotStore) {
 		return nil, err
 	}
 	m, err := parammap.Read(path)
 	if errors.Is(err, parammap.ErrNotMap) {
 		return nil, input.Errorf("%w; it is %w either", err, ErrNotStore)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	return func(w writer) (err error) {
-		for i := 0; i < len(m.Entries) && err == nil; i++ {
-			err = w.mergeProblem(problemOf(&m.Entries[i], m.Kernels[m.Entries[i].Kernel]))
-		}
-		return err
-	}, nil
+	return func(target *txn) error { return target.mergeMap(m) }, nil
 }
 
-func (w writer) mergeStore(source *bolt.Tx) error {
-	problems, err := readProblems(source)
+func mergeInto(target string, sources []source) (err error) {
+	_, statErr := os.Stat(target)
+	s, err := Open(target, Options{})
 	if err != nil {
 		return err
 	}
-	for _, p := range problems {
-		id := encodeKey(p.Key)
-		if builds := source.Bucket(trialsBucket).Bucket(id); builds != nil {
-			err = builds.ForEachBucket(func(name []byte) error {
-				into, err := createNested(w.tx.Bucket(trialsBucket), id, bytes.Clone(name))
-				if err != nil {
-					return err
-				}
-				return mergeTrials(into, builds.Bucket(name))
-			})
+	defer func() { err = errors.Join(err, s.Close()) }()
+
+	var sourceErr error // kept apart, since update would put the target's name on it
+	createdHere := false
+	err = s.update(func(t *txn) error {
+		// Another process may have made and filled the store before this one had the lock.
+		first, _ := t.bucket(problemsBucket).bolt.Cursor().First()
+		createdHere = statErr != nil && first == nil
+		for _, addTo := range sources {
+			sourceErr = addTo(t)
+			if sourceErr != nil {
+				return sourceErr
+			}
 		}
-		if err = cmp.Or(err, w.mergeProblem(p)); err != nil {
+		return nil
+	})
+	if err != nil && createdHere {
+		_ = os.Remove(s.path)
+	}
+	return cmp.Or(sourceErr, err)
+}
+
+func (t *txn) mergeMap(m *parammap.Map) error {
+	for i := range m.Entries {
+		e := &m.Entries[i]
+		if err := t.mergeRecord(record{Problem: problemOf(e, m.Kernels[e.Kernel])}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mergeTrials joins two builds' buckets. What it stores is copied, as the source closes first.
-func mergeTrials(into, from *bolt.Bucket) error {
-	if err := into.SetSequence(max(into.Sequence(), from.Sequence())); err != nil {
+func (t *txn) mergeStore(from *txn) error {
+	records, err := from.records()
+	if err != nil {
 		return err
 	}
-	return from.ForEachBucket(func(heading []byte) error {
-		bucket, err := into.CreateBucketIfNotExists(bytes.Clone(heading))
+	for _, r := range records {
+		id := encodeKey(r.Key)
+		builds := from.bucket(trialsBucket).child(id)
+		for _, build := range builds.childNames() {
+			into, err := t.bucket(trialsBucket).createChild(id, build)
+			if err != nil {
+				return err
+			}
+			if err := mergeTrials(into, builds.child(build)); err != nil {
+				return err
+			}
+		}
+		if err := t.mergeRecord(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mergeTrials joins two builds' buckets.
+func mergeTrials(into, from bucket) error {
+	if err := into.bolt.SetSequence(max(into.bolt.Sequence(), from.bolt.Sequence())); err != nil {
+		return err
+	}
+	for _, heading := range from.childNames() {
+		b, err := into.createChild(heading)
 		if err != nil {
 			return err
 		}
 		names := gjson.ParseBytes(heading).Array()
-		return from.Bucket(heading).ForEach(func(key, data []byte) error {
+		err = from.child(heading).forEach(func(key, data []byte) error {
 			if _, err := decodeTrial(names, key, data); err != nil {
 				return err
 			}
-			old := bucket.Get(key)
-			if old != nil {
-				data = slices.Concat(slices.MinFunc([][]byte{old[:timeAt], data[:timeAt]}, bytes.Compare),
-					slices.MaxFunc([][]byte{old[timeAt:], data[timeAt:]}, bytes.Compare))
-			}
-			if bytes.Equal(old, data) {
-				return nil
-			}
-			return bucket.Put(bytes.Clone(key), bytes.Clone(data))
+			return mergeTrial(b, key, data)
 		})
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (w writer) mergeProblem(p Problem) error {
-	old, err := w.get(p.Key)
+// mergeTrial keeps the later failure, the earlier place in the order, and the later outcome. Each begins
+// with a big-endian time, so their bytes compare as they do.
+func mergeTrial(b bucket, key, data []byte) error {
+	old, err := b.get(key)
 	if err != nil {
 		return err
 	}
-	r, err := w.record(p)
+	if old != nil {
+		failed := max(string(old[failedAt:orderAt]), string(data[failedAt:orderAt]))
+		order := min(string(old[orderAt:timeAt]), string(data[orderAt:timeAt]))
+		outcome := max(string(old[timeAt:]), string(data[timeAt:]))
+		data = []byte(failed + order + outcome)
+	}
+	if bytes.Equal(old, data) {
+		return nil
+	}
+	return b.put(key, data)
+}
+
+// mergeRecord must follow the problem's trials, which it counts and judges the winners by.
+func (t *txn) mergeRecord(incoming record) error {
+	old, found, err := t.getRecord(incoming.Key)
 	if err != nil {
 		return err
 	}
-	stored := w.tx.Bucket(problemsBucket).Get(encodeKey(p.Key)) != nil
-	if stored && cmp.Or(old.Updated.Compare(r.Updated), bytes.Compare(old.description(), r.description())) > 0 {
+	r, err := t.newRecord(incoming.Problem)
+	if err != nil {
+		return err
+	}
+	if found && compareTunes(old, r) > 0 {
 		r = old
 	}
-	r.Winner = laterWinner(old.Winner, p.Winner)
-	if err := r.recount(nested(w.tx.Bucket(trialsBucket), encodeKey(r.Key), encodeBuild(r.Build))); err != nil {
+	r.Uses = joinUses(old.Uses, incoming.Uses)
+	if err := t.chooseWinner(&r, slices.Concat(old.candidates(), incoming.candidates())); err != nil {
 		return err
 	}
-	return w.put(r)
+	if err := t.recount(&r); err != nil {
+		return err
+	}
+	return t.putRecord(r)
 }
 
-func laterWinner(a, b *Winner) *Winner {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	textA, _ := json.Marshal(a)
-	textB, _ := json.Marshal(b)
-	// A map's copy of a winner has no card, and so gives way to the store's.
-	if cmp.Or(a.At.Compare(b.At), cmp.Compare(b.Config.String(), a.Config.String()), cmp.Compare(a.Card, b.Card), bytes.Compare(textA, textB)) >= 0 {
-		return a
-	}
-	return b
+// compareTunes orders two records of one problem by when they were tuned.
+func compareTunes(a, b record) int {
+	a.Uses, b.Uses = nil, nil // which depend on what has been merged so far
+	return cmp.Or(a.Updated.Compare(b.Updated), bytes.Compare(a.description(), b.description()))
 }

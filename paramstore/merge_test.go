@@ -21,7 +21,7 @@ func merged(t testing.TB, sources ...string) *Store {
 	return s
 }
 
-var builds = []Build{testBuild, {"source-2", "12.9"}}
+var builds = []Build{testBuild, {Source: "source-2", NVRTC: "12.9"}}
 
 // everything returns all that a store holds.
 func everything(t testing.TB, s *Store) (all []any) {
@@ -39,7 +39,9 @@ func randomStore(t testing.TB, rng *rand.Rand) *Store {
 	var updates []Update
 	for range 8 {
 		u := Update{Problem: problem(1 + rng.IntN(3))}
-		u.Problem.Build, u.Problem.Count = builds[rng.IntN(2)], rng.Int64N(3)
+		u.Problem.Build = builds[rng.IntN(2)]
+		u.Problem.Count = rng.Int64N(3)
+		u.Problem.Uses = []Use{{Model: Model{Name: "llama"}, Layer: "qkv", Count: u.Problem.Count}}
 		for range rng.IntN(4) {
 			tried := trial(rng.IntN(5), float64(1+rng.IntN(3)))
 			tried.At = epoch.Add(time.Duration(rng.IntN(2)))
@@ -65,7 +67,9 @@ func TestMergeIgnoresOrderAndRepeatsAndLosesNoTrial(t *testing.T) {
 	for range 10 {
 		stores := []*Store{randomStore(t, rng), randomStore(t, rng), randomStore(t, rng)}
 		a, b, c := stores[0].path, stores[1].path, stores[2].path
-		mapA, mapD, before := mapOf(t, stores[0]), mapOf(t, randomStore(t, rng)), contents(t, a)
+		mapA := mapOf(t, stores[0])
+		mapD := mapOf(t, randomStore(t, rng))
+		before := contents(t, a)
 		all := merged(t, a, b, c, mapA, mapD)
 		want := everything(t, all)
 		equal(t, want, everything(t, merged(t, mapD, mapA, c, b, a, b)))
@@ -108,8 +112,10 @@ func TestMergeNamesABadSourceAndChangesNothing(t *testing.T) {
 		"empty":           nil,
 	} {
 		t.Run(name, func(t *testing.T) {
-			bad, target := fileWith(t, data), fileWith(t, contents(t, newStore(t, Update{Problem: problem(1)}).path))
-			before, absent := contents(t, target), filepath.Join(t.TempDir(), "new.db")
+			bad := fileWith(t, data)
+			target := fileWith(t, contents(t, newStore(t, Update{Problem: problem(1)}).path))
+			before := contents(t, target)
+			absent := filepath.Join(t.TempDir(), "new.db")
 			for _, path := range []string{target, absent} {
 				if err := Merge(path, "testdata/v1.db", bad); err == nil || !strings.HasPrefix(err.Error(), bad+": ") {
 					t.Errorf("got %v", err)

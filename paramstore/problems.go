@@ -1,18 +1,14 @@
 package paramstore
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
@@ -20,156 +16,161 @@ import (
 type record struct {
 	Problem
 	RulesHash string `json:"rules,omitempty"`
+	// Reserves are other winners that merges have brought, latest first. One of them takes Winner's place
+	// if a later merge shows that Winner fails.
+	Reserves []*Winner `json:"reserves,omitempty"`
 }
+
+// Names are quoted in keys, so that any text is safe in one.
+const (
+	keyFormat   = "%q %d %q %q %t"
+	buildFormat = "%q %q"
+)
 
 func encodeKey(k parammap.Key) []byte {
-	return fmt.Appendf(nil, "%q %d %q %q %t", k.GPU, k.SMs, k.Kernel, k.Problem, k.Replayed)
+	return fmt.Appendf(nil, keyFormat, k.GPU, k.SMs, k.Kernel, k.Problem, k.Replayed)
 }
 
-func encodeBuild(b Build) []byte { return fmt.Appendf(nil, "%q %q", b.Source, b.NVRTC) }
+func decodeKey(data []byte) (k parammap.Key, err error) {
+	_, err = fmt.Sscanf(string(data), keyFormat, &k.GPU, &k.SMs, &k.Kernel, &k.Problem, &k.Replayed)
+	return k, err
+}
 
-func damaged(err error) error { return input.Errorf("%w (%w)", ErrDamaged, err) }
+func encodeBuild(b Build) []byte { return fmt.Appendf(nil, buildFormat, b.Source, b.NVRTC) }
 
-func readProblems(tx *bolt.Tx) (problems []Problem, err error) {
-	rules := map[string]*parammap.Rules{"": nil}
-	err = tx.Bucket(problemsBucket).ForEach(func(id, data []byte) error {
-		var r record
-		k := &r.Key
-		_, err := fmt.Sscanf(string(id), "%q %d %q %q %t", &k.GPU, &k.SMs, &k.Kernel, &k.Problem, &k.Replayed)
-		if err = errors.Join(err, json.Unmarshal(data, &r)); err != nil {
+func decodeBuild(data []byte) (b Build, err error) {
+	_, err = fmt.Sscanf(string(data), buildFormat, &b.Source, &b.NVRTC)
+	return b, err
+}
+
+// records returns every record, with its Rules.
+func (t *txn) records() ([]record, error) {
+	var records []record
+	rulesByHash := map[string]*parammap.Rules{"": nil}
+	err := t.bucket(problemsBucket).forEach(func(id, data []byte) error {
+		key, err := decodeKey(id)
+		if err != nil {
 			return damaged(err)
 		}
-		var known bool
-		if r.Rules, known = rules[r.RulesHash]; !known {
-			if err := json.Unmarshal(tx.Bucket(rulesBucket).Get([]byte(r.RulesHash)), &r.Rules); err != nil {
-				return damaged(err)
-			}
-			rules[r.RulesHash] = r.Rules
+		r, err := decodeRecord(key, data)
+		if err != nil {
+			return err
 		}
-		problems = append(problems, r.Problem)
-		return nil
+		if _, known := rulesByHash[r.RulesHash]; !known {
+			rulesByHash[r.RulesHash], err = t.rules(r.RulesHash)
+		}
+		r.Rules = rulesByHash[r.RulesHash]
+		records = append(records, r)
+		return err
 	})
-	return problems, err
+	return records, err
 }
 
-// writer changes problems within one transaction.
-type writer struct {
-	tx     *bolt.Tx
-	hashes map[*parammap.Rules]string
-}
-
-func newWriter(tx *bolt.Tx) writer { return writer{tx, map[*parammap.Rules]string{nil: ""}} }
-
-// get returns the zero record for a problem that is not stored.
-func (w writer) get(key parammap.Key) (r record, err error) {
-	if data := w.tx.Bucket(problemsBucket).Get(encodeKey(key)); data != nil {
-		if err := json.Unmarshal(data, &r); err != nil {
-			return r, damaged(err)
-		}
+func decodeRecord(key parammap.Key, data []byte) (record, error) {
+	r := record{Problem: Problem{Key: key}}
+	if err := json.Unmarshal(data, &r); err != nil {
+		return r, damaged(printable.Errorf("%s: %w", key, err))
 	}
-	r.Key = key
 	return r, nil
 }
 
-func (w writer) put(r record) error {
+func (t *txn) rules(hash string) (*parammap.Rules, error) {
+	data, err := t.bucket(rulesBucket).get([]byte(hash))
+	if err != nil {
+		return nil, err
+	}
+	var rules *parammap.Rules
+	if err := json.Unmarshal(data, &rules); err != nil {
+		return nil, damaged(fmt.Errorf("a kernel's rules: %w", err))
+	}
+	return rules, nil
+}
+
+// getRecord leaves out the Rules, which a write never needs.
+func (t *txn) getRecord(key parammap.Key) (r record, found bool, err error) {
+	data, err := t.bucket(problemsBucket).get(encodeKey(key))
+	if data == nil {
+		return record{}, false, err
+	}
+	r, err = decodeRecord(key, data)
+	return r, true, err
+}
+
+func (t *txn) putRecord(r record) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	return w.tx.Bucket(problemsBucket).Put(encodeKey(r.Key), data)
+	return t.bucket(problemsBucket).put(encodeKey(r.Key), data)
 }
 
-// record stores p's rules if they are new, and returns p as it is to be stored.
-func (w writer) record(p Problem) (record, error) {
-	p.Flops, p.Bytes = finite(p.Flops), finite(p.Bytes)
-	if hash, known := w.hashes[p.Rules]; known {
-		return record{p, hash}, nil
+// newRecord stores p's rules if they are new, and returns p as it is to be stored.
+func (t *txn) newRecord(p Problem) (record, error) {
+	p.Flops = finite(p.Flops)
+	p.Bytes = finite(p.Bytes)
+	hash, err := t.putRules(p.Rules)
+	return record{Problem: p, RulesHash: hash}, err
+}
+
+func (t *txn) putRules(rules *parammap.Rules) (hash string, err error) {
+	if hash, known := t.rulesHashes[rules]; known {
+		return hash, nil
 	}
-	data, err := json.Marshal(p.Rules)
+	data, err := json.Marshal(rules)
 	if err != nil {
-		return record{}, err
+		return "", err
 	}
 	sum := sha256.Sum256(data)
-	hash := hex.EncodeToString(sum[:12])
-	if bucket := w.tx.Bucket(rulesBucket); bucket.Get([]byte(hash)) == nil {
-		err = bucket.Put([]byte(hash), data)
+	hash = hex.EncodeToString(sum[:12])
+	t.rulesHashes[rules] = hash
+	b := t.bucket(rulesBucket)
+	stored, err := b.get([]byte(hash))
+	if stored != nil || err != nil {
+		return hash, err
 	}
-	w.hashes[p.Rules] = hash
-	return record{p, hash}, err
+	return hash, b.put([]byte(hash), data)
+}
+
+// withFindingsOf returns r with what the store keeps by itself taken from another record.
+func (r record) withFindingsOf(other record) record {
+	r.Trials = other.Trials
+	r.Failed = other.Failed
+	r.Best = other.Best
+	r.Winner = other.Winner
+	r.Reserves = other.Reserves
+	return r
 }
 
 // description is the text of all that a tune says of a problem, as against what it finds.
 func (r record) description() []byte {
-	r.Trials, r.Failed, r.Best, r.Winner, r.Updated = 0, 0, nil, nil, time.Time{}
-	data, _ := json.Marshal(r) // put reports what cannot be encoded
+	r = r.withFindingsOf(record{})
+	r.Updated = time.Time{}
+	data, _ := json.Marshal(r) // putRecord reports what cannot be encoded
 	return data
 }
 
-func (w writer) apply(u Update, now time.Time) error {
-	old, err := w.get(u.Problem.Key)
-	if err != nil {
-		return err
-	}
-	r, err := w.record(u.Problem)
-	if err != nil {
-		return err
-	}
-	if len(u.Trials) == 0 && u.Winner == nil && bytes.Equal(r.description(), old.description()) {
-		return nil
-	}
-	r.Trials, r.Failed, r.Best, r.Winner, r.Updated = old.Trials, old.Failed, old.Best, old.Winner, now
-	if u.Winner != nil {
-		r.Winner = u.Winner.storable()
-	}
-	bucket, err := createNested(w.tx.Bucket(trialsBucket), encodeKey(r.Key), encodeBuild(r.Build))
-	if err != nil {
-		return err
-	}
-	recount := r.Build != old.Build
-	for _, t := range u.Trials {
-		replaced, err := putTrial(bucket, t, now)
-		if err != nil {
-			return err
-		}
-		recount = recount || replaced
-		r.count(t)
-		if u.Winner == nil && t.Failure != "" && r.Winner != nil && !r.Stale() && t.Config.String() == r.Winner.Config.String() {
-			r.Winner = nil
-		}
-	}
-	if recount {
-		if err := r.recount(bucket); err != nil {
-			return err
-		}
-	}
-	return w.put(r)
-}
-
-func (p *Problem) count(t Trial) {
-	p.Trials++
+// count adds a trial to the record's summary.
+func (r *record) count(t Trial) {
+	r.Trials++
 	if t.Failure != "" {
-		p.Failed++
-	} else if finite(t.TimeUS) > 0 && (p.Best == nil || t.TimeUS < p.Best.TimeUS) {
-		t.RelError, t.At = finite(t.RelError), t.At.UTC()
-		p.Best = &t
+		r.Failed++
+	} else if finite(t.TimeUS) > 0 && (r.Best == nil || t.TimeUS < r.Best.TimeUS) {
+		t.RelError = finite(t.RelError)
+		t.At = t.At.UTC()
+		r.Best = &t
 	}
 }
 
-func (p *Problem) recount(bucket *bolt.Bucket) error {
-	trials, err := readTrials(bucket)
-	p.Trials, p.Failed, p.Best = 0, 0, nil
-	for _, t := range trials {
-		p.count(t)
+// recount makes the record's summary afresh, from the trials of its build.
+func (t *txn) recount(r *record) error {
+	trials, err := readTrials(t.trialsOf(r.Key, r.Build))
+	r.Trials = 0
+	r.Failed = 0
+	r.Best = nil
+	for _, trial := range trials {
+		r.count(trial)
 	}
 	return err
-}
-
-func (w Winner) storable() *Winner {
-	for _, figure := range []*float64{&w.TimeUS, &w.Noise, &w.RelError, &w.DefaultUS, &w.CublasUS} {
-		*figure = finite(*figure)
-	}
-	w.At = w.At.UTC()
-	return &w
 }
 
 // finite turns what JSON cannot hold into 0, which means unknown.

@@ -12,98 +12,169 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	bolt "go.etcd.io/bbolt"
 
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
-// A build's bucket holds a bucket for each list of parameter names, in which a trial's key is the
-// list of their values. Its value has these big-endian fields at these offsets, and then the
-// failure, the card and the detail, parted by zero bytes.
+// Trials are most of a store, so they are packed. A build's bucket holds a bucket for each JSON list
+// of parameter names, in which a trial's key is the JSON list of their values.
+//
+// Its value has these big-endian fields at these offsets, and then the failure, the card and the
+// detail, parted by zero bytes. Times are Unix nanoseconds.
 const (
-	orderAt    = 0 // when it was first stored: unlike a count, that still orders trials after a merge
-	timeAt     = 8 // Trial.At in Unix nanoseconds, or 0
-	microsAt   = 16
-	relErrorAt = 24
-	busyAt     = 32
-	textAt     = 33
+	failedAt   = 0  // when the config last failed, or 0; it outlasts a later trial that works
+	orderAt    = 8  // when it was first stored: unlike a count, that still orders trials after a merge
+	timeAt     = 16 // Trial.At, or 0
+	microsAt   = 24
+	relErrorAt = 32
+	busyAt     = 40
+	textAt     = 41
 )
+
+var errGarbledTrial = errors.New("a trial is garbled")
 
 var bigEndian = binary.BigEndian
 
-// nested returns the bucket at the end of a path, or nil.
-func nested(b *bolt.Bucket, path ...[]byte) *bolt.Bucket {
-	for i := 0; i < len(path) && b != nil; i++ {
-		b = b.Bucket(path[i])
-	}
-	return b
+func (t *txn) trialsOf(key parammap.Key, build Build) bucket {
+	return t.bucket(trialsBucket).child(encodeKey(key)).child(encodeBuild(build))
 }
 
-func createNested(b *bolt.Bucket, path ...[]byte) (_ *bolt.Bucket, err error) {
-	for i := 0; i < len(path) && err == nil; i++ {
-		b, err = b.CreateBucketIfNotExists(path[i])
-	}
-	return b, err
-}
-
-func putTrial(build *bolt.Bucket, t Trial, now time.Time) (replaced bool, err error) {
-	names, values := slices.Sorted(maps.Keys(t.Config)), []any{}
-	for _, name := range names {
-		values = append(values, t.Config[name])
-	}
-	key, err := json.Marshal(values)
+func putTrial(build bucket, t Trial, failed, now time.Time) (replaced bool, err error) {
+	names, key, err := encodeConfig(t.Config)
 	if err != nil {
 		return false, err
 	}
-	heading, _ := json.Marshal(append([]string{}, names...))
-	bucket, err := build.CreateBucketIfNotExists(heading)
+	b, err := build.createChild(names)
 	if err != nil {
 		return false, err
 	}
-	order, old := max(build.Sequence()+1, uint64(now.UnixNano())), bucket.Get(key)
+	old, err := b.get(key)
+	if err != nil {
+		return false, err
+	}
+	data := encodeTrial(t)
+	encodeTime(data[failedAt:], failed)
 	if old != nil {
-		order = bigEndian.Uint64(old[orderAt:])
-	} else if err := build.SetSequence(order); err != nil {
+		copy(data[orderAt:timeAt], old[orderAt:])
+		if decodeTime(old[failedAt:]).After(failed) {
+			copy(data[failedAt:orderAt], old[failedAt:])
+		}
+		return true, b.put(key, data)
+	}
+	// The bucket's sequence keeps the order rising within one commit, and when the clock is set back.
+	order := max(build.bolt.Sequence()+1, uint64(now.UnixNano()))
+	if err := build.bolt.SetSequence(order); err != nil {
 		return false, err
 	}
-	return old != nil, bucket.Put(key, encodeTrial(t, order))
+	bigEndian.PutUint64(data[orderAt:], order)
+	return false, b.put(key, data)
 }
 
-func encodeTrial(t Trial, order uint64) []byte {
-	data := make([]byte, textAt, textAt+len(t.Failure)+len(t.Card)+len(t.Detail)+2)
-	bigEndian.PutUint64(data[orderAt:], order)
-	if !t.At.IsZero() {
-		bigEndian.PutUint64(data[timeAt:], uint64(t.At.UnixNano()))
+// getTrial returns the packed trial of a config, or nil.
+func getTrial(build bucket, config parammap.Values) ([]byte, error) {
+	names, key, err := encodeConfig(config)
+	if err != nil {
+		return nil, err
 	}
+	return build.child(names).get(key)
+}
+
+// readTrials returns the trials in a build's bucket, in the order in which they were first stored.
+func readTrials(build bucket) ([]Trial, error) {
+	type ordered struct {
+		order uint64
+		trial *Trial
+	}
+	var rows []ordered
+	for _, heading := range build.childNames() {
+		names := gjson.ParseBytes(heading).Array()
+		err := build.child(heading).forEach(func(key, data []byte) error {
+			t, err := decodeTrial(names, key, data)
+			if err != nil {
+				return err
+			}
+			rows = append(rows, ordered{order: bigEndian.Uint64(data[orderAt:]), trial: &t})
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b ordered) int { return cmp.Compare(a.order, b.order) })
+	var trials []Trial
+	for _, row := range rows {
+		trials = append(trials, *row.trial)
+	}
+	return trials, nil
+}
+
+func encodeConfig(config parammap.Values) (names, values []byte, err error) {
+	nameList := []string{} // not nil, which JSON spells otherwise
+	valueList := []any{}
+	for _, name := range slices.Sorted(maps.Keys(config)) {
+		nameList = append(nameList, name)
+		valueList = append(valueList, config[name])
+	}
+	names, err = json.Marshal(nameList)
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err = json.Marshal(valueList)
+	return names, values, err
+}
+
+func encodeTrial(t Trial) []byte {
+	text := string(t.Failure) + "\x00" + t.Card + "\x00" + t.Detail
+	data := make([]byte, textAt, textAt+len(text))
+	encodeTime(data[timeAt:], t.At)
 	bigEndian.PutUint64(data[microsAt:], math.Float64bits(t.TimeUS))
 	bigEndian.PutUint64(data[relErrorAt:], math.Float64bits(t.RelError))
 	if t.Busy {
 		data[busyAt] = 1
 	}
-	return append(data, string(t.Failure)+"\x00"+t.Card+"\x00"+t.Detail...)
+	return append(data, text...)
 }
 
 func decodeTrial(names []gjson.Result, key, data []byte) (Trial, error) {
-	values := gjson.ParseBytes(key)
-	t := Trial{Config: make(rules.Values, len(names))}
-	values.ForEach(func(i, v gjson.Result) bool {
-		t.Config[names[i.Int()].Str] = decodeValue(v)
-		return true
-	})
-	failure, rest, _ := strings.Cut(string(data[textAt:]), "\x00")
-	card, detail, whole := strings.Cut(rest, "\x00")
-	if !whole || len(t.Config) != len(names) {
-		return t, damaged(errors.New("a trial is garbled"))
+	values := gjson.ParseBytes(key).Array()
+	var texts []string
+	if len(data) > textAt {
+		texts = strings.SplitN(string(data[textAt:]), "\x00", 3)
 	}
-	t.Failure, t.Card, t.Detail, t.Busy = Failure(failure), card, detail, data[busyAt] != 0
-	t.TimeUS = math.Float64frombits(bigEndian.Uint64(data[microsAt:]))
-	t.RelError = math.Float64frombits(bigEndian.Uint64(data[relErrorAt:]))
-	if at := int64(bigEndian.Uint64(data[timeAt:])); at != 0 {
-		t.At = time.Unix(0, at).UTC()
+	if len(texts) != 3 || len(values) != len(names) {
+		return Trial{}, damaged(errGarbledTrial)
+	}
+	t := Trial{
+		Config:   make(parammap.Values, len(names)),
+		TimeUS:   math.Float64frombits(bigEndian.Uint64(data[microsAt:])),
+		RelError: math.Float64frombits(bigEndian.Uint64(data[relErrorAt:])),
+		Busy:     data[busyAt] != 0,
+		Failure:  Failure(texts[0]),
+		Card:     texts[1],
+		Detail:   texts[2],
+		At:       decodeTime(data[timeAt:]),
+	}
+	for i, name := range names {
+		t.Config[name.Str] = decodeValue(values[i])
 	}
 	return t, nil
 }
 
+func encodeTime(field []byte, at time.Time) {
+	if !at.IsZero() {
+		bigEndian.PutUint64(field, uint64(at.UnixNano()))
+	}
+}
+
+func decodeTime(field []byte) time.Time {
+	nanoseconds := int64(bigEndian.Uint64(field))
+	if nanoseconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanoseconds).UTC()
+}
+
+// decodeValue keeps integers as int64, which a float could not hold exactly.
 func decodeValue(v gjson.Result) any {
 	switch {
 	case v.Type == gjson.Number && strings.ContainsAny(v.Raw, ".e"):
@@ -118,30 +189,4 @@ func decodeValue(v gjson.Result) any {
 		return list
 	}
 	return v.Value()
-}
-
-// readTrials returns the trials in a build's bucket, which may be nil.
-func readTrials(build *bolt.Bucket) ([]Trial, error) {
-	if build == nil {
-		return nil, nil
-	}
-	type row struct {
-		order     uint64
-		names     *[]gjson.Result
-		key, data []byte
-	}
-	var rows []row
-	err := build.ForEachBucket(func(heading []byte) error {
-		names := gjson.ParseBytes(heading).Array()
-		return build.Bucket(heading).ForEach(func(key, data []byte) error {
-			rows = append(rows, row{bigEndian.Uint64(data[orderAt:]), &names, key, data})
-			return nil
-		})
-	})
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.order, b.order) })
-	trials := make([]Trial, len(rows))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		trials[i], err = decodeTrial(*rows[i].names, rows[i].key, rows[i].data)
-	}
-	return trials, err
 }

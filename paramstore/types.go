@@ -5,7 +5,7 @@ package paramstore
 import (
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
@@ -43,9 +43,14 @@ type Winner struct {
 	Card      string          `json:"card,omitempty"`
 	Driver    string          `json:"driver,omitempty"`
 	Busy      bool            `json:"busy,omitempty"`
-	At        time.Time       `json:"at"`               // when it was re-timed
-	Trials    int             `json:"trials,omitempty"` // how many were stored when it was chosen
+	ByEvents  bool            `json:"by_events,omitempty"` // its call cannot be captured in a CUDA graph
+	At        time.Time       `json:"at"`                  // when it was re-timed
+	Trials    int             `json:"trials,omitempty"`    // how many were stored when it was chosen
 }
+
+// Provisional reports whether the time ran out before the winner's finals were over. It has passed
+// screening only, and the next tune gives it finals. Such a winner has no date and no count.
+func (w Winner) Provisional() bool { return w.Trials == 0 && w.At.IsZero() }
 
 // Problem sums up one problem on one kind of card, so that listing a store never reads its trials.
 type Problem struct {
@@ -60,6 +65,8 @@ type Problem struct {
 	Build  Build           `json:"build"` // of the latest tune
 	Flops  float64         `json:"flops,omitempty"`
 	Bytes  float64         `json:"bytes,omitempty"`
+	Uses   []Use           `json:"uses,omitempty"`  // an Update adds to them
+	Ended  Ending          `json:"ended,omitempty"` // empty while the search goes on, or if it was interrupted
 
 	// The store keeps the rest, and ignores what an Update says of them.
 
@@ -69,6 +76,17 @@ type Problem struct {
 	Winner  *Winner   `json:"winner,omitempty"` // it may be from an earlier build
 	Updated time.Time `json:"updated"`          // when a tune last changed anything
 }
+
+// Ending is why a search stopped.
+type Ending string
+
+// The first two are a search's own end, and the others a budget's.
+const (
+	Converged   Ending = "converged" // it had stopped improving
+	Exhausted   Ending = "exhausted" // no config was left to try
+	OutOfTrials Ending = "trials"
+	OutOfTime   Ending = "time"
+)
 
 // Stale reports whether the problem has a winner from another build than its latest.
 func (p Problem) Stale() bool { return p.Winner != nil && p.Winner.Build != p.Build }

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 

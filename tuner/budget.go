@@ -1,6 +1,8 @@
 package tuner
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"time"
 )
@@ -8,49 +10,72 @@ import (
 // worth is what a problem's next batch may save the model. Gains shrink as trials add up, and as
 // the search goes stale.
 func (p *problem) worth() float64 {
-	if p.shown.Winner == nil {
+	standing := p.published
+	if standing.Winner == nil {
 		return math.Inf(1)
 	}
-	us := p.shown.BestUS
-	if us == 0 {
-		us = p.shown.Winner.TimeUS
-	}
-	effort := float64(p.shown.Trials+2*batchSize) * (1 + p.shown.Progress)
-	return float64(p.weight()) * us / (effort * effort)
+	us := cmp.Or(standing.BestUS, standing.Winner.TimeUS)
+	calls := float64(max(p.about.Count, 1))
+	effort := float64(standing.Trials+2*batchSize) * (1 + standing.Progress)
+	return calls * us / (effort * effort)
 }
-
-func (p *problem) weight() int64 { return max(p.about.Count, 1) }
 
 // worthiest picks the next problem under a deadline. Those with no winner come before all others.
 // One that is worth far less than the best runs only if cores would otherwise stand idle.
-func (r *run) worthiest(out int) *problem {
+func (r *run) worthiest(stepping int) *problem {
 	var pick *problem
-	var picked, most float64
+	var pickWorth, mostWorth float64
 	for _, p := range r.pending {
 		worth := p.worth()
-		if most = max(most, worth); !p.out && (pick == nil || worth > picked || worth == picked && p.shown.New < pick.shown.New) {
-			pick, picked = p, worth
+		mostWorth = max(mostWorth, worth)
+		if p.stepping {
+			continue
+		}
+		if pick == nil || worth > pickWorth || worth == pickWorth && p.published.New < pick.published.New {
+			pick, pickWorth = p, worth
 		}
 	}
 	const farLess = 4
-	if picked < most/farLess && (math.IsInf(most, 1) || out*batchSize >= 2*r.Cores) {
+	someHaveNoWinner := math.IsInf(mostWorth, 1)
+	coresAreFull := stepping*batchSize >= 2*r.Cores
+	if pickWorth < mostWorth/farLess && (someHaveNoWinner || coresAreFull) {
 		return nil
 	}
 	return pick
 }
 
 // searchEnds is the deadline, less the time that the finals of all unfinished problems will need.
+// The search keeps two thirds of the run in any case.
 func (r *run) searchEnds() time.Time {
 	if r.Deadline.IsZero() {
 		return r.Deadline
 	}
-	const sampleUS, overheadUS = 2000, 150_000
 	var us float64
 	for _, p := range r.pending {
-		us += overheadUS + 2*(finalists+3)*float64(roundsFor(p.shown.BestUS))*max(p.shown.BestUS, sampleUS)
+		us += finalsUS(p.published.BestUS)
 	}
 	reserve := time.Duration(us/float64(max(len(r.cards), 1))) * time.Microsecond
 	return r.Deadline.Add(-min(reserve, r.Deadline.Sub(r.began)/3))
 }
 
+// finalsUS estimates how long the finals take for a call of callUS.
+func finalsUS(callUS float64) float64 {
+	const (
+		overheadUS    = 150_000
+		leastSampleUS = 2000
+		batches       = 2
+		timed         = finalistCount + 3 // with the default, the stored winner and cuBLAS
+		confirmUS     = 250_000
+	)
+	return overheadUS + confirmUS + batches*timed*float64(roundsFor(callUS))*max(callUS, leastSampleUS)
+}
+
 func passed(deadline time.Time) bool { return !deadline.IsZero() && !time.Now().Before(deadline) }
+
+// until is context.WithDeadline, for a deadline that may be zero.
+func until(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	if deadline.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, deadline)
+}

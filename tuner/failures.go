@@ -28,7 +28,8 @@ func Causes(failures []paramstore.Trial) []Cause {
 		line, _, _ := strings.Cut(t.Detail, "\n")
 		key := string(t.Failure) + figures.ReplaceAllString(line, "")
 		if _, known := place[key]; !known {
-			place[key], causes = len(causes), append(causes, Cause{First: t, At: i})
+			place[key] = len(causes)
+			causes = append(causes, Cause{First: t, At: i})
 		}
 		causes[place[key]].Count++
 	}
@@ -69,7 +70,7 @@ func (p *problem) whyNoWinner() error {
 	}
 	switch {
 	case len(failures) > 0:
-		return &AllFailed{len(failures), Causes(failures)[0]}
+		return &AllFailed{Tried: len(failures), Cause: Causes(failures)[0]}
 	case p.late || p.space == nil || passed(p.run.Deadline):
 		return ErrOutOfTime
 	case p.space.Empty():

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/search"
 )
@@ -22,7 +22,7 @@ func failing(failure plan.Failure, when func(call) bool) func(call) plan.Reading
 }
 
 func TestFailure_OneConfig(t *testing.T) {
-	l, task := newLab(t), grid(1, 20)
+	l, task := newFixture(t), grid(1, 20)
 	r := l.tune(&script{us: valley(7), failure: failing(plan.FailCompile, func(c call) bool { return c.x == 7 })}, Options{}, task)
 	failed := slices.DeleteFunc(l.trials(task), func(t paramstore.Trial) bool { return t.TimeUS > 0 })
 	if r.Trials != 20 || r.Failed != 1 || r.Winner.TimeUS != 103 || len(failed) != 1 || failed[0].Detail != "k.cu(7): error\nmore" {
@@ -40,7 +40,7 @@ func TestFailure_OneConfig(t *testing.T) {
 func TestFailure_EveryConfig(t *testing.T) {
 	for _, strategy := range search.Strategies() {
 		s := &script{failure: failing(plan.FailCompile, func(call) bool { return true })}
-		r := newLab(t).tune(s, Options{Strategy: strategy, Trials: 500, Cores: 16}, grid(1, 500))
+		r := newFixture(t).tune(s, Options{Strategy: strategy, Trials: 500, Cores: 16}, grid(1, 500))
 		if all := new(AllFailed); !errors.As(r.Err, &all) || all.Count != 24 || len(s.tries) != 24 || r.Winner != nil {
 			t.Errorf("%s: %v after %d tries", strategy, r.Err, len(s.tries))
 		}
@@ -48,12 +48,12 @@ func TestFailure_EveryConfig(t *testing.T) {
 }
 
 func TestFailure_OnlyTheFirstCorner(t *testing.T) {
-	l, s := newLab(t), &script{us: valley(70), failure: failing(plan.FailRuntime, func(c call) bool { return c.x < 50 })}
+	l, s := newFixture(t), &script{us: valley(70), failure: failing(plan.FailRuntime, func(c call) bool { return c.x < 50 })}
 	l.wins(l.tune(s, Options{Strategy: "exhaustive"}, grid(1, 100)), 70)
 }
 
 func TestFailure_InTheFinals(t *testing.T) {
-	l, task := newLab(t), grid(1, 20)
+	l, task := newFixture(t), grid(1, 20)
 	s := &script{us: valley(0), failure: failing(plan.FailWrong, func(c call) bool { return c.inFinal && c.x < 7 })}
 	l.wins(l.tune(s, Options{}, task), 7)
 	if failed := l.stored(task).Failed; failed != 7 {
@@ -69,7 +69,7 @@ func TestFailure_InTheFinals(t *testing.T) {
 }
 
 func TestError_EndsOnlyItsProblem(t *testing.T) {
-	l, tooLarge := newLab(t), errors.New("it needs 9 bytes, and 4 are free")
+	l, tooLarge := newFixture(t), errors.New("it needs 9 bytes, and 4 are free")
 	tasks := []*Task{grid(1, 9), grid(2, 9), grid(3, 9)}
 	s := &script{us: valley(4), err: errorIf(tooLarge, func(c call) bool { return c.task == tasks[1] })}
 	results := l.tuneOn(s.cards(), Options{Parallel: 2}, tasks...)
@@ -81,7 +81,7 @@ func TestError_EndsOnlyItsProblem(t *testing.T) {
 }
 
 func TestError_IsNotStoredAsFailure(t *testing.T) {
-	l, task, once := newLab(t), grid(1, 20), true
+	l, task, once := newFixture(t), grid(1, 20), true
 	s := &script{us: valley(4), err: func(c call) error {
 		if c.x == 11 || c.x == 4 && once {
 			once = once && c.x != 4
@@ -101,7 +101,7 @@ func TestError_IsNotStoredAsFailure(t *testing.T) {
 }
 
 func TestError_OfTheStore(t *testing.T) {
-	l := newLab(t)
+	l := newFixture(t)
 	s := &script{us: valley(4), err: func(call) error { return os.WriteFile(l.path, []byte("not a store"), 0o644) }}
 	if _, err := Run(t.Context(), l.store, s.cards(), []*Task{grid(1, 9)}, Options{Strategy: "auto"}); err == nil {
 		t.Error("a run whose trials could not be stored succeeded")
@@ -109,7 +109,7 @@ func TestError_OfTheStore(t *testing.T) {
 }
 
 func TestSmallSpaces(t *testing.T) {
-	l, m := newLab(t), 0
+	l, m := newFixture(t), 0
 	for _, strategy := range search.Strategies() {
 		for _, size := range []int{0, 1, 2, 7} {
 			for _, budget := range []int{1, 1000} {

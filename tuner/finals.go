@@ -1,130 +1,193 @@
 package tuner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/stats"
-	"github.com/tuna-autotuner/tuna/paramstore"
+	"github.com/tuna-autotuner/tuna/internal/spec/stats"
 )
 
-// finals times the best configs again, together, and saves the winner with that time: the least
-// of many screenings is biased low.
-func (p *problem) finals(ctx context.Context) error {
+const (
+	maxBatches = 4 // of rounds, with one set of finalists
+	maxSets    = 6 // of finalists
+)
+
+// roundsFor returns the rounds in a batch. A slow call has little noise, and takes long to sample.
+func roundsFor(callUS float64) int {
+	if callUS > 10_000 {
+		return 3
+	}
+	return 8
+}
+
+// finals times a problem's best configs again, together. All of the finalists' samples are from the
+// same rounds, so a drift in the card's speed touches them alike.
+type finals struct {
+	*problem
+	finalists []*finalist
+	added     map[string]*finalist // by config, with those that have been dropped
+	drift     map[int]float64      // by place in trials: the time in the finals over the time when screened
+	cublas    []float64
+	busy      bool
+
+	stored, byDefault *finalist // the stored winner and the default config, or nil
+}
+
+// decide runs the finals, and saves the winner with its time from them: the least of many
+// screenings is biased low.
+func (p *problem) decide(ctx context.Context) error {
+	// A winner that was timed on a busy card is timed again, unless the card is still busy.
 	if p.decided() && (!p.Winner.Busy || p.card.Busy()) {
 		return nil
 	}
-	r := &race{problem: p, entered: map[string]*runner{}, drift: map[int]float64{}}
-	if r.shortlist(); len(r.runners) == 0 && p.Winner == nil {
+	if len(p.eligible()) == 0 && p.Winner == nil {
 		return nil
 	}
-	var holder, standard *runner
-	if p.held != nil {
-		holder = r.enter(p.held.Config, true)
-	}
-	if d := p.Task.Default; d != nil && p.Task.Legal(d) {
-		standard = r.enter(d, true)
-	}
-
-	// Under a deadline, half of what is left is kept for the first heats of other problems.
-	timed, cancel := until(ctx, p.run.Deadline)
-	defer cancel()
-	lastHeat := p.run.Deadline
-	if !lastHeat.IsZero() {
-		lastHeat = lastHeat.Add(-time.Until(lastHeat) / 2)
-	}
-	err := timed.Err()
-	if err == nil {
-		err = r.run(timed, lastHeat)
-	}
+	p.askForSuggestions(ctx)
+	f := &finals{problem: p, drift: map[int]float64{}}
+	f.choose()
+	pick, err := f.findWinner(ctx)
 	switch {
-	case ctx.Err() != nil || err != nil && !errors.Is(err, context.DeadlineExceeded):
+	case pick != nil:
+		f.saveWinner(pick)
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		f.saveUnfinished()
+	case err != nil:
 		return err
-	case r.leader() != nil:
-		r.crown(holder, standard)
-	case err == nil:
-		p.Winner = nil // even the stored one has failed
-	default:
-		p.standIn()
-		p.note("the time ran out before the final re-timing; tune again to finish")
 	}
 	return nil
 }
 
-// crown picks the winner. A tie goes to the stored winner, and then to the default config.
-func (r *race) crown(holder, standard *runner) {
-	ran := func(c *runner) bool { return slices.Contains(r.runners, c) }
-	if !ran(holder) || !retimed(r.held) {
-		holder = nil
+// findWinner returns the finalist that wins and is confirmed, or nil if all have failed.
+func (f *finals) findWinner(ctx context.Context) (*finalist, error) {
+	ctx, cancel := until(ctx, f.run.Deadline)
+	defer cancel()
+	for {
+		if err := f.sampleUntilSettled(ctx); err != nil || f.leader() == nil {
+			return nil, err
+		}
+		pick := f.pick()
+		reading, err := f.confirm(ctx, pick.config)
+		if err != nil {
+			return nil, err
+		}
+		if reading.Failure == "" {
+			pick.relError = max(pick.relError, reading.RelError)
+			return pick, nil
+		}
+		f.record(pick.config, reading, f.busy)
+		f.choose()
 	}
-	leader := r.leader()
-	pick := leader
-	for _, c := range []*runner{standard, holder} {
-		if ran(c) && c.allowed && ties(c.samples, leader.samples) {
-			pick = c
+}
+
+func (f *finals) confirm(ctx context.Context, config Values) (Reading, error) {
+	confirmer, ok := f.card.Evaluator.(Confirmer)
+	if !ok {
+		return Reading{}, nil
+	}
+	reading, err := confirmer.Confirm(ctx, f.Task, config)
+	if err != nil && ctx.Err() == nil { // as with a batch, an error gets a second try
+		return confirmer.Confirm(ctx, f.Task, config)
+	}
+	return reading, err
+}
+
+// saveUnfinished keeps what the finals have shown before the deadline, as a provisional winner.
+func (f *finals) saveUnfinished() {
+	if f.leader() != nil {
+		f.setProvisional(f.newWinner(f.pick()))
+	} else {
+		f.pickProvisional()
+	}
+	f.note("the time ran out before the final re-timing; tune again to finish")
+}
+
+// sampleUntilSettled takes batches of rounds until the order is clear, or a cap or the deadline is reached.
+func (f *finals) sampleUntilSettled(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Under a deadline, half of what is left is kept for confirming, and for other problems' first batches.
+	lastBatch := f.run.Deadline
+	if !lastBatch.IsZero() {
+		lastBatch = lastBatch.Add(-time.Until(lastBatch) / 2)
+	}
+	batches, sets, errorCount := 0, 1, 0
+	for len(f.finalists) > 0 {
+		failedBefore := len(f.Failures)
+		if err := f.sampleBatch(ctx); err != nil {
+			errorCount++
+			if errorCount > 1 || ctx.Err() != nil {
+				return err
+			}
+			continue
+		}
+		batches++
+		before := len(f.finalists)
+		switch {
+		case len(f.Failures) > failedBefore:
+			f.choose()
+			batches = 0
+			continue
+		case f.leader() == nil || passed(lastBatch):
+			return nil
+		case sets < maxSets:
+			f.addScreenedSlow()
+		}
+		if len(f.finalists) > before {
+			f.discardSamples()
+			batches = 0
+			sets++
+		} else if f.dropLosers() || batches == maxBatches {
+			return nil
 		}
 	}
-	w := &paramstore.Winner{
-		Config: pick.config, Build: r.about.Build, TimeUS: stats.Median(pick.samples), Noise: stats.Noise(pick.samples), RelError: pick.relError,
-		CublasUS: stats.Median(r.cublas), Card: r.card.UUID, Driver: r.card.Driver, Busy: r.busy, At: time.Now().UTC(), Trials: r.considered(),
-	}
-	if ran(standard) {
-		w.DefaultUS = stats.Median(standard.samples)
-	}
-	r.Winner = w
-	heldClean := holder != nil && !r.held.Busy && r.held.Noise <= noisyAbove
-	switch {
-	case holder != nil && !holder.allowed && (w.Busy || ties(holder.samples, pick.samples)):
-		r.note("the store keeps its winner, which the restriction rules out: %v", r.held.Config)
-		r.save(nil)
-	case holder != nil && !r.held.Busy && w.Busy:
-		r.note("the card was busy during the final re-timing, so the stored winner stays")
-		r.Winner = r.held
-	case heldClean && w.Noise > noisyAbove && pick == holder:
-		r.note("the final re-timing was noisy (%.0f%%), so the stored winner keeps its time", 100*w.Noise)
-		kept := *r.held
-		kept.Trials = w.Trials
-		r.Winner, r.held = &kept, &kept
-		r.save(&kept)
-	default:
-		r.held = w
-		r.save(w)
-	}
-	r.doubt(r.Winner)
+	return nil
 }
 
-// doubt notes what is suspect about a winner's time.
-func (p *problem) doubt(w *paramstore.Winner) {
-	if w.Busy {
-		p.note("timed while another process used the card; tune again when it is idle")
-	}
-	if w.Noise > noisyAbove {
-		p.note("the winner's time varies by %.0f%% between samples", 100*w.Noise)
-	}
-	if rate, peak := p.Bytes/w.TimeUS/1e3, p.about.GPU.PeakGBs; peak > 0 && rate > peak {
-		p.note("%.1f µs implies %.0f GB/s, more than the card's %.0f: the data came from a cache, or the kernel skips work", w.TimeUS, rate, peak)
+// discardSamples starts afresh, since a newcomer can be compared only with samples from its own rounds.
+func (f *finals) discardSamples() {
+	f.cublas = nil
+	for _, c := range f.finalists {
+		c.samples = nil
 	}
 }
 
-// retimed reports whether a winner went through finals. A stand-in has no date and no count.
-func retimed(w *paramstore.Winner) bool { return w.Trials > 0 || !w.At.IsZero() }
+// sampleBatch takes one batch of rounds, and drops the finalists that fail in it.
+func (f *finals) sampleBatch(ctx context.Context) error {
+	var configs []Values
+	for _, c := range f.finalists {
+		configs = append(configs, c.config)
+	}
+	busyBefore := f.card.Busy()
+	batch, err := f.card.Race(ctx, f.Task, configs, roundsFor(f.BestUS))
+	if err != nil {
+		return err
+	}
+	f.busy = f.busy || busyBefore || f.card.Busy()
+	f.cublas = append(f.cublas, batch.Cublas...)
+	if batch.Flops > 0 || batch.Bytes > 0 {
+		f.Flops, f.Bytes = batch.Flops, batch.Bytes
+	}
+	for i, c := range f.finalists {
+		f.addReading(c, batch.Readings[i])
+	}
+	f.finalists = slices.DeleteFunc(f.finalists, func(c *finalist) bool { return len(c.samples) == 0 })
+	return nil
+}
 
-// standIn makes the fastest screening the winner, for as long as there is none from a final.
-func (p *problem) standIn() {
-	places := p.eligible()
-	if len(places) == 0 || p.Winner != nil && retimed(p.Winner) {
+func (f *finals) addReading(c *finalist, reading Reading) {
+	if reading.Failure != "" {
+		c.samples = nil
+		f.record(c.config, reading, f.busy)
 		return
 	}
-	if here := slices.DeleteFunc(slices.Clone(places), func(i int) bool { return p.trials[i].Card != p.card.UUID }); len(here) > 0 {
-		places = here
-	}
-	t := p.trials[slices.MinFunc(places, func(a, b int) int { return cmp.Compare(p.trials[a].TimeUS, p.trials[b].TimeUS) })]
-	p.Winner = &paramstore.Winner{Config: t.Config, Build: p.about.Build, TimeUS: t.TimeUS, RelError: t.RelError, Card: t.Card, Driver: p.card.Driver, Busy: t.Busy}
-	if p.held == nil || !retimed(p.held) {
-		p.held = p.Winner
-		p.save(p.Winner)
+	c.samples = append(c.samples, reading.Samples...)
+	c.relError = max(c.relError, reading.RelError)
+	c.byEvents = c.byEvents || reading.ByEvents
+	if place, tried := f.place[c.config.String()]; tried {
+		f.drift[place] = stats.Median(reading.Samples) / f.trials[place].TimeUS
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestFinals_CardIsSlowAtFirst(t *testing.T) {
 	for _, best := range []int{0, 1, 6, 19} {
-		l, task := newLab(t), grid(1, 60)
+		l, task := newFixture(t), grid(1, 60)
 		task.Default = nil
 		s := &script{us: jitter(func(c call) float64 {
 			us := 103 + float64(c.x%7)
@@ -27,7 +27,7 @@ func TestFinals_CardIsSlowAtFirst(t *testing.T) {
 }
 
 func TestFinals_StoresTheRetimedTime(t *testing.T) {
-	l := newLab(t)
+	l := newFixture(t)
 	r := l.tune(&script{us: func(c call) float64 {
 		if c.x == 8 && !c.inFinal {
 			return 50 // a fluke
@@ -43,7 +43,7 @@ func TestFinals_StoresTheRetimedTime(t *testing.T) {
 func TestFinals_Ties(t *testing.T) {
 	flat := func(call) float64 { return 100 }
 	for seed := range uint64(5) {
-		l, task := newLab(t), grid(1, 40)
+		l, task := newFixture(t), grid(1, 40)
 		l.wins(l.tune(&script{us: jitter(flat, 0.004, seed)}, Options{}, task), 0)
 		l.wins(l.tune(&script{us: jitter(valley(1), 0.004, seed)}, Options{Retime: true, Trials: 40}, grid(2, 40)), 1)
 		l.wins(l.tune(&script{us: jitter(flat, 0.004, seed)}, Options{Retime: true, Trials: 40}, grid(2, 40)), 1)
@@ -63,7 +63,7 @@ func bursts(us func(call) float64, share float64, seed uint64) func(call) float6
 
 func TestFinals_Bursts(t *testing.T) {
 	for seed := range uint64(5) {
-		l, task := newLab(t), grid(1, 20)
+		l, task := newFixture(t), grid(1, 20)
 		clean := l.tune(&script{us: valley(9)}, Options{}, task)
 		r := l.tune(&script{us: bursts(valley(9), 0.25, seed)}, Options{Retime: true}, task)
 		l.wins(r, 9)
@@ -75,7 +75,7 @@ func TestFinals_Bursts(t *testing.T) {
 }
 
 func TestFinals_BusyCard(t *testing.T) {
-	l, task := newLab(t), grid(1, 20)
+	l, task := newFixture(t), grid(1, 20)
 	clean := l.tune(&script{us: valley(0)}, Options{Trials: 5}, task).Winner
 	r := l.tune(&script{us: valley(13), busy: true}, Options{}, task)
 	if diff := cmp.Diff(clean, l.stored(task).Winner); diff != "" || !noted(r, "the stored winner stays") {
@@ -99,22 +99,22 @@ func TestFinals_BusyCard(t *testing.T) {
 
 func TestFinals_NoiseEndsAtTheCap(t *testing.T) {
 	s := &script{us: jitter(func(call) float64 { return 5 }, 0.17, 1)}
-	r := newLab(t).tune(s, Options{}, grid(1, 30))
-	if s.heats < maxHeats || s.heats > maxHeats+maxFields || math.Abs(r.Winner.Noise-0.1) > 0.03 || !noted(r, "varies by") {
-		t.Errorf("%d heats gave %+v with the notes %q", s.heats, r.Winner, r.Notes)
+	r := newFixture(t).tune(s, Options{}, grid(1, 30))
+	if s.batches < maxBatches || s.batches > maxBatches+maxSets || math.Abs(r.Winner.Noise-0.1) > 0.03 || !noted(r, "varies by") {
+		t.Errorf("%d batches gave %+v with the notes %q", s.batches, r.Winner, r.Notes)
 	}
 }
 
-func TestFinals_ClearOrderTakesOneHeat(t *testing.T) {
+func TestFinals_ClearOrderTakesOneBatch(t *testing.T) {
 	s := &script{us: jitter(valley(9), 0.002, 1)}
-	if newLab(t).tune(s, Options{}, grid(1, 30)); s.heats != 1 {
-		t.Errorf("%d heats", s.heats)
+	if newFixture(t).tune(s, Options{}, grid(1, 30)); s.batches != 1 {
+		t.Errorf("%d batches", s.batches)
 	}
 }
 
 func TestFinals_FasterThanMemory(t *testing.T) {
 	for bytes, flagged := range map[float64]bool{0.9e8: false, 1.1e8: true} {
-		if r := newLab(t).tune(&script{us: valley(0), bytes: bytes}, Options{}, grid(1, 2)); noted(r, "more than the card's 1000") != flagged {
+		if r := newFixture(t).tune(&script{us: valley(0), bytes: bytes}, Options{}, grid(1, 2)); noted(r, "more than the card's 1000") != flagged {
 			t.Errorf("%g bytes in 100 µs: notes %q", bytes, r.Notes)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/shutdown"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
@@ -12,8 +13,9 @@ const commitEvery = 100 * time.Millisecond
 
 // journal gathers the updates of all problems into few commits, since each waits for the disk.
 type journal struct {
-	store      *paramstore.Store
-	quit, gone chan struct{}
+	store *paramstore.Store
+	quit  chan struct{} // closed to stop the commits
+	gone  chan struct{} // closed once they have stopped
 
 	adding  sync.Mutex
 	updates []paramstore.Update
@@ -22,6 +24,7 @@ type journal struct {
 	err     error // the first; nothing is written after it
 }
 
+// openJournal starts the commits, and calls failed if one fails.
 func openJournal(store *paramstore.Store, failed func(error)) *journal {
 	j := &journal{store: store, quit: make(chan struct{}), gone: make(chan struct{})}
 	go func() {
@@ -43,8 +46,10 @@ func openJournal(store *paramstore.Store, failed func(error)) *journal {
 func (j *journal) add(u paramstore.Update) {
 	j.adding.Lock()
 	defer j.adding.Unlock()
+	// Updates of one problem that follow each other become one, which writes its record once.
 	if last := len(j.updates) - 1; last >= 0 && j.updates[last].Problem.Key == u.Problem.Key && j.updates[last].Winner == nil {
-		u.Trials, j.updates = append(j.updates[last].Trials, u.Trials...), j.updates[:last]
+		u.Trials = append(j.updates[last].Trials, u.Trials...)
+		j.updates = j.updates[:last]
 	}
 	j.updates = append(j.updates, u)
 }
@@ -58,7 +63,7 @@ func (j *journal) flush() error {
 	j.updates = nil
 	j.adding.Unlock()
 	if j.err == nil && len(updates) > 0 {
-		j.err = j.store.Commit(updates...)
+		j.err = shutdown.Saving(func() error { return j.store.Commit(updates...) })
 	}
 	return j.err
 }

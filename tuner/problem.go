@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/search"
 )
@@ -18,58 +17,71 @@ type problem struct {
 	about  paramstore.Problem
 	card   *Card
 
-	// The scheduler's.
-	shown      Result
-	out        bool
-	wave       int
-	neighbours []*neighbour
-	nextLesson int
+	// Only the scheduler touches these.
+	published    Result // as the last step left it
+	stepping     bool
+	wave         int
+	neighbours   []*neighbour
+	nextTransfer int // the count of new trials at which it is due
 
-	// The step's.
+	// The scheduler sets these for each step.
+	cores       int
+	queueLength int
+
+	// Only a step touches these.
 	Result
-	held    *paramstore.Winner // the store's, if it is of this build and still legal
-	space   *search.Space
-	search  *search.Search
-	trials  []trial        // in the order first stored
-	place   map[string]int // in trials, by config
-	queue   []rules.Values // to try before the search is asked for more
-	changed bool           // this run has measured something
-	spent   bool           // the space has nothing new
-	late    bool           // the deadline has cut a batch short
-	strikes int            // errors in a row
+	storedWinner *paramstore.Winner // if it is of this build and still legal; a restriction may rule it out
+	space        *search.Space
+	search       *search.Search
+	trials       []trial        // in the order first stored
+	place        map[string]int // in trials, by config
+	queue        []Values       // to try before the search is asked for more
+	changed      bool           // this run has measured something
+	exhausted    bool           // the space has nothing new
+	late         bool           // the deadline has cut a batch short
+	compiled     *compilations  // nil if the task has no Compiler
+	errorsInARow int
+	suggested    []Values // by the evaluator
+	asked        bool     // for those
 }
 
 func newProblem(r *run, t *Task, stored paramstore.Problem) *problem {
-	p := &problem{run: r, stored: stored, about: t.About, Result: Result{Task: t, Flops: t.About.Flops, Bytes: t.About.Bytes}}
+	p := &problem{run: r, stored: stored, about: t.About}
+	p.Result = Result{Task: t, Flops: t.About.Flops, Bytes: t.About.Bytes}
 	if stored.Build == t.About.Build {
 		p.Trials, p.Failed = stored.Trials, stored.Failed
+		p.about.Ended = stored.Ended
 		if stored.Flops > 0 || stored.Bytes > 0 {
 			p.Flops, p.Bytes = stored.Flops, stored.Bytes
 		}
 	}
 	if w := stored.Winner; w != nil && w.Build == t.About.Build && t.Legal(w.Config) {
-		if p.held = w; !t.Restricted {
-			p.Winner = w
-		}
+		p.storedWinner = w
 	}
-	p.shown = p.Result
+	if !t.Restricted { // otherwise only the space can tell, once it is open
+		p.Winner = p.storedWinner
+	}
+	p.published = p.Result
 	return p
 }
 
-// alreadyDone finishes a problem whose record shows that nothing is left to do, without reading a trial.
-func (p *problem) alreadyDone() bool {
-	o := p.run.Options
-	if o.Trials == 0 || p.Trials < o.Trials || o.RetryFailed && p.Failed > 0 || !p.decided() || p.Winner.Busy {
+// finishIfDone finishes a problem whose record shows that nothing is left to do, without reading a trial.
+func (p *problem) finishIfDone() bool {
+	budgetSpent := p.run.Trials > 0 && p.Trials >= p.run.Trials
+	retrying := p.run.RetryFailed && p.Failed > 0
+	if !budgetSpent || retrying || !p.decided() || p.Winner.Busy {
 		return false
 	}
-	if p.about.Name != p.stored.Name || p.about.Count != p.stored.Count {
+	isNew := func(use paramstore.Use) bool { return !slices.Contains(p.stored.Uses, use) }
+	if p.about.Name != p.stored.Name || p.about.Count != p.stored.Count || slices.ContainsFunc(p.about.Uses, isNew) {
 		p.save(nil)
 	}
-	p.Done, p.Progress = true, 1
+	p.Done = true
+	p.Progress = 1
 	return true
 }
 
-// decided reports whether the winner has been raced against all that is stored.
+// decided reports whether the winner's finals took in all that is stored.
 func (p *problem) decided() bool {
 	w, best := p.Winner, p.stored.Best
 	if w == nil || best == nil || best.At.After(w.At) || p.changed || p.run.Retime {
@@ -79,7 +91,7 @@ func (p *problem) decided() bool {
 }
 
 // considered counts the trials, less the faster ones that a restriction hides. A winner that notes
-// this count is raced again once the restriction is lifted.
+// this count goes through the finals again once the restriction is lifted.
 func (p *problem) considered() int {
 	count := p.Trials
 	for _, t := range p.trials {
@@ -91,75 +103,128 @@ func (p *problem) considered() int {
 }
 
 // step tries one batch or, when the search is over, runs the finals.
-func (p *problem) step(ctx context.Context, lesson []excerpt, searchEnds time.Time) {
+func (p *problem) step(ctx context.Context, transfer []neighbourTrials, searchEnds time.Time) {
 	if p.Err == nil && p.search == nil && !passed(p.run.Deadline) {
 		p.Err = p.open()
 	}
 	if p.Winner == nil {
-		searchEnds = p.run.Deadline
+		searchEnds = p.run.Deadline // any winner at all is worth more than the finals
 	}
-	if p.Err == nil && !passed(searchEnds) && p.searching() {
-		if p.Err = p.learn(lesson); p.Err == nil {
-			p.screen(ctx, searchEnds)
-		}
+	if p.Err != nil || passed(searchEnds) || !p.searching() {
+		p.finish(ctx)
 		return
 	}
+	p.Err = p.learn(transfer)
+	if p.Err == nil {
+		p.screen(ctx, searchEnds)
+	}
+}
+
+func (p *problem) finish(ctx context.Context) {
+	p.compiled.stop() // so that the host is quiet during the finals
 	if p.Err == nil && p.search != nil {
-		p.Err = p.finals(ctx)
+		p.Err = p.decide(ctx)
 	}
 	if ctx.Err() != nil {
-		p.Err = nil
+		p.Err = nil // an interrupted problem is unfinished, and has not failed
 		return
 	}
 	if p.Err == nil && p.Winner == nil {
 		p.Err = p.whyNoWinner()
 	}
+	if p.Err == nil && p.search != nil {
+		p.saveEnding()
+	}
 	p.close()
+}
+
+// saveEnding records why the search stopped. A budget that left room for no trial says nothing new of that.
+func (p *problem) saveEnding() {
+	switch {
+	case p.exhausted && len(p.queue) == 0:
+		p.about.Ended = paramstore.Exhausted
+	case p.search.Staleness() >= 1:
+		p.about.Ended = paramstore.Converged
+	case p.about.Ended != "":
+		return
+	case p.run.Trials > 0 && p.Trials >= p.run.Trials:
+		p.about.Ended = paramstore.OutOfTrials
+	default:
+		p.about.Ended = paramstore.OutOfTime
+	}
+	p.save(nil)
 }
 
 // open tells a new search all that is stored, and where to start.
 func (p *problem) open() (err error) {
-	if p.space, err = p.Task.Space(); err != nil {
+	p.space, err = p.Task.Space()
+	if err != nil {
 		return err
 	}
 	stored, err := p.run.journal.store.Trials(p.about.Key, p.about.Build)
 	if err != nil {
 		return err
 	}
-	if p.search, err = search.New(p.run.Strategy, p.space, p.run.Seed); err != nil {
+	p.search, err = search.New(p.run.Strategy, p.space, p.run.Seed)
+	if err != nil {
 		return err
 	}
-	p.place, p.Trials, p.Failed = map[string]int{}, 0, 0
+	p.resume(stored)
+	p.noteIfStale()
+	if old := p.stored.Winner; old != nil {
+		p.startFrom(old.Config)
+	}
+	p.startFrom(p.Task.Default)
+	p.save(nil)
+	return nil
+}
+
+func (p *problem) resume(stored []paramstore.Trial) {
+	p.place = map[string]int{}
+	p.Trials, p.Failed = 0, 0
 	for _, t := range stored {
-		switch point := p.remember(t); {
-		case point == nil:
+		point := p.remember(t)
+		switch {
+		case point == nil: // it is outside today's space
 		case t.Failure != "" && p.run.RetryFailed:
 			p.queue = append(p.queue, t.Config)
 		default:
 			p.search.Tell(search.Result{Point: point, Time: cost(t)})
 		}
 	}
-	if p.held != nil && p.fails(p.held.Config) {
-		p.held, p.Winner = nil, nil
-	} else if p.held != nil && p.allows(p.held.Config) {
-		p.Winner = p.held
+	switch {
+	case p.storedWinner == nil:
+	case p.fails(p.storedWinner.Config):
+		p.storedWinner = nil
+		p.Winner = nil
+	case p.allows(p.storedWinner.Config):
+		p.Winner = p.storedWinner
 	}
-	starts := []rules.Values{p.Task.Default}
-	if old := p.stored.Winner; old != nil {
-		starts = slices.Insert(starts, 0, old.Config)
-		if old.Build.Source != p.about.Build.Source {
-			p.note("the stored winner is stale, because the source has changed; it is tried first")
-		} else if old.Build != p.about.Build {
-			p.note("the stored winner is stale, because NVRTC was %s and is now %s; it is tried first", old.Build.NVRTC, p.about.Build.NVRTC)
+}
+
+func (p *problem) noteIfStale() {
+	old, now := p.stored.Winner, p.about.Build
+	switch {
+	case old == nil:
+	case old.Build.Source != now.Source:
+		p.note("the stored winner is stale, because the source has changed; it is tried first")
+	case old.Build != now:
+		tool := "NVRTC"
+		if in := p.Task.Instance; in != nil && (in.Kernel.Python != nil || in.Kernel.NeedsNVCC()) {
+			tool = "the toolchain"
 		}
+		p.note("the stored winner is stale, because %s was %s and is now %s; it is tried first",
+			tool, old.Build.NVRTC, now.NVRTC)
 	}
-	for _, config := range starts {
-		if point := p.translate(config); config != nil && point != nil {
-			p.search.Start(point)
-		}
+}
+
+func (p *problem) startFrom(config Values) {
+	if config == nil {
+		return
 	}
-	p.save(nil)
-	return nil
+	if point := p.translate(config); point != nil {
+		p.search.Start(point)
+	}
 }
 
 // close shows a problem as done only once it is on disk.
@@ -168,15 +233,18 @@ func (p *problem) close() {
 		p.search.Close()
 		p.card.Release(p.Task)
 	}
-	if p.changed || p.held != p.stored.Winner {
+	if p.changed || p.storedWinner != p.stored.Winner {
 		if err := p.run.journal.flush(); err != nil {
 			p.Err = err
 		}
 	}
-	p.space, p.search, p.trials, p.place = nil, nil, nil, nil
-	p.Done, p.Progress = true, 1
+	// A run may have thousands of problems, so a finished one lets go of its trials.
+	p.space, p.search, p.trials, p.place, p.compiled = nil, nil, nil, nil, nil
+	p.Done = true
+	p.Progress = 1
 }
 
+// save queues an update. A nil winner leaves the stored one as it is.
 func (p *problem) save(winner *paramstore.Winner, trials ...paramstore.Trial) {
 	about := p.about
 	about.Flops, about.Bytes = p.Flops, p.Bytes

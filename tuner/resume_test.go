@@ -13,7 +13,7 @@ import (
 func noted(r Result, text string) bool { return strings.Contains(strings.Join(r.Notes, "\n"), text) }
 
 func TestResume_RepeatsNoTrial(t *testing.T) {
-	l, s, task := newLab(t), &script{us: valley(17)}, grid(1, 30)
+	l, s, task := newFixture(t), &script{us: valley(17)}, grid(1, 30)
 	for stop := 3; stop < 30; stop += 5 {
 		ctx, cancel := context.WithCancel(t.Context())
 		s.err = func(c call) error {
@@ -37,12 +37,12 @@ func TestResume_RepeatsNoTrial(t *testing.T) {
 
 func TestResume_FinishedProblemNeedsNoCard(t *testing.T) {
 	for _, trials := range []int{0, 40} {
-		l, task := newLab(t), grid(1, 300)
+		l, task := newFixture(t), grid(1, 300)
 		first := l.tune(&script{us: valley(7)}, Options{Trials: trials}, task)
 		s := &script{us: valley(7)}
 		again := l.tune(s, Options{Trials: trials}, task)
-		if len(s.tries)+s.heats > 0 || again.New != 0 || again.Trials != first.Trials || again.Trials == 300 || !again.Winner.At.Equal(first.Winner.At) {
-			t.Errorf("--trials %d: %d tries and %d heats gave %+v after %+v", trials, len(s.tries), s.heats, again, first)
+		if len(s.tries)+s.batches > 0 || again.New != 0 || again.Trials != first.Trials || again.Trials == 300 || !again.Winner.At.Equal(first.Winner.At) {
+			t.Errorf("--trials %d: %d tries and %d batches gave %+v after %+v", trials, len(s.tries), s.batches, again, first)
 		}
 		if r := l.tune(s, Options{Trials: trials, Retime: true}, task); len(s.tries) > 0 || !r.Winner.At.After(first.Winner.At) {
 			t.Errorf("--retime made %d tries and left %+v", len(s.tries), r.Winner)
@@ -52,7 +52,7 @@ func TestResume_FinishedProblemNeedsNoCard(t *testing.T) {
 
 func TestResume_NewBuild(t *testing.T) {
 	for why, build := range map[string]paramstore.Build{"source": {Source: "two", NVRTC: "12.9"}, "NVRTC was 12.9": {Source: "one", NVRTC: "13.0"}} {
-		l, task := newLab(t), grid(1, 20)
+		l, task := newFixture(t), grid(1, 20)
 		l.wins(l.tune(&script{us: valley(13)}, Options{}, task), 13)
 		task.About.Build = build
 
@@ -70,7 +70,7 @@ func TestResume_NewBuild(t *testing.T) {
 }
 
 func TestResume_NewValues(t *testing.T) {
-	l, s := newLab(t), &script{us: valley(4)}
+	l, s := newFixture(t), &script{us: valley(4)}
 	l.tune(&script{us: valley(4)}, Options{}, grid(1, 4, 4))
 	l.wins(l.tune(s, Options{}, grid(1, 5, 4)), 4)
 	if !slices.Equal(s.tried(), []int{4, 4, 4, 4}) {
@@ -79,13 +79,13 @@ func TestResume_NewValues(t *testing.T) {
 }
 
 func TestResume_WinnerIsNoLongerLegal(t *testing.T) {
-	l := newLab(t)
+	l := newFixture(t)
 	l.wins(l.tune(&script{us: valley(9)}, Options{Trials: 10}, grid(1, 10)), 9)
 	l.wins(l.tune(&script{us: valley(9)}, Options{Trials: 10}, grid(1, 6)), 5)
 }
 
 func TestRestriction(t *testing.T) {
-	l, s := newLab(t), &script{us: valley(9)}
+	l, s := newFixture(t), &script{us: valley(9)}
 	l.wins(l.tune(s, Options{}, grid(1, 10)), 9)
 	r := l.tune(s, Options{}, below(grid(1, 10), 4))
 	if r.Winner.Config["x"] != int64(3) || l.stored(r.Task).Winner.Config["x"] != int64(9) || !noted(r, "keeps its winner") {
@@ -94,7 +94,7 @@ func TestRestriction(t *testing.T) {
 }
 
 func TestRestriction_Lifted(t *testing.T) {
-	l, s := newLab(t), &script{us: valley(9)}
+	l, s := newFixture(t), &script{us: valley(9)}
 	s.err = errorIf(errors.New("lost"), func(c call) bool { return c.inFinal })
 	l.tune(s, Options{Trials: 10}, grid(1, 10))
 	s.err = nil

@@ -2,16 +2,16 @@ package tuner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
-// run is the scheduler. It lends a problem to a goroutine for one step at a time, so no problem
-// waits for another's slowest compile. Of a problem that is out, it reads only `shown`.
+// run is the scheduler. It hands a problem to a goroutine for one step at a time, so no problem
+// waits for another's slowest compile. Of a problem that is taking a step, it reads only `published`.
 type run struct {
 	Options
 	began   time.Time
@@ -20,32 +20,46 @@ type run struct {
 	journal *journal
 	known   []*neighbour // every problem of the store and of this run
 	pending []*problem
+
+	problemCount int // that were pending at the start
 }
 
-// enrol returns each task's problem.
-func (r *run) enrol(tasks []*Task, stored []paramstore.Problem) []*problem {
+// problemsOf returns each task's problem. Tasks with one key share one.
+func (r *run) problemsOf(tasks []*Task, stored []paramstore.Problem) []*problem {
 	byKey := map[parammap.Key]*neighbour{}
-	for i := range stored {
-		n := &neighbour{about: &stored[i], stored: stored[i]}
-		r.known, byKey[n.about.Key] = append(r.known, n), n
+	add := func(n *neighbour) {
+		r.known = append(r.known, n)
+		byKey[n.about.Key] = n
 	}
-	var problems, distinct []*problem
+	for i := range stored {
+		add(&neighbour{about: &stored[i], stored: stored[i]})
+	}
+	var problems []*problem
 	for _, t := range tasks {
-		n := byKey[t.About.Key]
-		if n == nil {
-			n = &neighbour{about: &t.About}
-			r.known, byKey[t.About.Key] = append(r.known, n), n
+		if byKey[t.About.Key] == nil {
+			add(&neighbour{about: &t.About})
 		}
+		n := byKey[t.About.Key]
 		if n.live == nil {
 			n.live = newProblem(r, t, n.stored)
-			distinct = append(distinct, n.live)
 		} else {
 			n.live.about.Count += t.About.Count
+			n.live.about.Uses = slices.Concat(n.live.about.Uses, t.About.Uses)
 		}
 		problems = append(problems, n.live)
 	}
-	for _, p := range distinct {
-		if p.alreadyDone() {
+	return problems
+}
+
+// start publishes the problems that are done already, and queues the rest.
+func (r *run) start(problems []*problem) {
+	seen := map[*problem]bool{}
+	for _, p := range problems {
+		if seen[p] {
+			continue
+		}
+		seen[p] = true
+		if p.finishIfDone() {
 			r.publish(p)
 			continue
 		}
@@ -54,59 +68,77 @@ func (r *run) enrol(tasks []*Task, stored []paramstore.Problem) []*problem {
 		}
 		r.pending = append(r.pending, p)
 	}
-	return problems
+	r.problemCount = len(r.pending)
 }
 
+// schedule keeps up to Parallel problems stepping, until all are done or ctx ends.
 func (r *run) schedule(ctx context.Context) {
-	back := make(chan *problem)
-	for out := 0; ; out-- {
-		for ; out < r.Parallel && ctx.Err() == nil; out++ {
-			p := r.next(out)
+	stepped := make(chan *problem)
+	stepping := 0
+	for {
+		for stepping < r.Parallel && ctx.Err() == nil {
+			p := r.next(stepping)
 			if p == nil {
 				break
 			}
-			r.assign(p)
-			lesson, searchEnds := r.lesson(p), r.searchEnds()
-			p.out = true
-			go func() {
-				p.step(ctx, lesson, searchEnds)
-				back <- p
-			}()
+			r.startStep(ctx, p, stepped)
+			stepping++
 		}
-		if out == 0 {
+		if stepping == 0 {
 			return
 		}
-		p := <-back
-		if p.out = false; p.Done {
-			r.pending = slices.DeleteFunc(r.pending, func(q *problem) bool { return q == p })
-			r.load[p.card]--
-		}
-		r.publish(p)
+		r.endStep(<-stepped)
+		stepping--
 	}
+}
+
+func (r *run) startStep(ctx context.Context, p *problem, stepped chan<- *problem) {
+	r.assignCard(p)
+	// These read other problems, which only the scheduler may do.
+	transfer := r.transferFor(p)
+	searchEnds := r.searchEnds()
+	p.cores = r.shareOfCores()
+	p.queueLength = r.queueLength()
+	p.stepping = true
+	go func() {
+		p.step(ctx, transfer, searchEnds)
+		stepped <- p
+	}()
+}
+
+func (r *run) endStep(p *problem) {
+	p.stepping = false
+	if p.Done {
+		r.pending = slices.DeleteFunc(r.pending, func(q *problem) bool { return q == p })
+		r.load[p.card]--
+	}
+	r.publish(p)
 }
 
 func (r *run) publish(p *problem) {
-	if p.shown = p.Result; r.Observe != nil {
-		r.Observe(p.shown)
+	p.published = p.Result
+	if r.Observe != nil {
+		r.Observe(p.published)
 	}
 }
 
-// next returns the problem to take a step, or nil if the rest must wait for those that are out.
-func (r *run) next(out int) *problem {
+// next returns the problem to take a step, or nil if the rest must wait for those that are stepping.
+func (r *run) next(stepping int) *problem {
 	if !r.Deadline.IsZero() {
-		return r.worthiest(out)
+		return r.worthiest(stepping)
 	}
+	// Two waves at most are open, which bounds the memory that their test data takes on the card.
 	for _, p := range r.pending[:min(len(r.pending), 2*r.Parallel)] {
-		if !p.out && r.ready(p) {
+		if !p.stepping && r.ready(p) {
 			return p
 		}
 	}
 	return nil
 }
 
-// assign keeps a problem on one card for the whole run: the least loaded of its kind, and among
+// assignCard keeps a problem on one card for the whole run: the least loaded of its kind, and among
 // equals the one that has timed it before.
-func (r *run) assign(p *problem) {
+func (r *run) assignCard(p *problem) {
 	if p.card != nil {
 		return
 	}
@@ -115,11 +147,13 @@ func (r *run) assign(p *problem) {
 		if c.GPU.Name != p.about.GPU.Name || c.GPU.SMs != p.about.GPU.SMs {
 			continue
 		}
-		if p.card == nil || r.load[c] < r.load[p.card] || r.load[c] == r.load[p.card] && p.stored.Best != nil && p.stored.Best.Card == c.UUID {
+		timedBefore := p.stored.Best != nil && p.stored.Best.Card == c.UUID
+		if p.card == nil || r.load[c] < r.load[p.card] || r.load[c] == r.load[p.card] && timedBefore {
 			p.card = c
 		}
 	}
-	if r.load[p.card]++; p.card == nil {
-		p.Err = fmt.Errorf("no card is a %s", p.about.GPU.Name)
+	r.load[p.card]++
+	if p.card == nil {
+		p.Err = printable.Errorf("no card is a %s", p.about.GPU.Name)
 	}
 }

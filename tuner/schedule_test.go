@@ -32,7 +32,7 @@ func bowl(c call) (us float64) {
 func TestDeadline_SlowKernel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const launch = 300 * time.Millisecond
-		l, task, began := newLab(t), grid(1, 50), time.Now()
+		l, task, began := newFixture(t), grid(1, 50), time.Now()
 		s := &script{us: func(call) float64 { return 300_000 }, takes: func(call) time.Duration { return launch }}
 		r := l.tune(s, Options{Deadline: began.Add(2 * time.Second)}, task)
 		l.wins(r, 0)
@@ -50,7 +50,7 @@ func TestDeadline_SlowKernel(t *testing.T) {
 
 func TestDeadline_IsSharedByWeight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, began := newLab(t), time.Now()
+		l, began := newFixture(t), time.Now()
 		tasks := []*Task{grid(1, 16, 16, 16), grid(2, 16, 16, 16), grid(3, 16, 16, 16)}
 		tasks[2].About.Count = 16
 		s := &script{us: bowl, takes: func(c call) time.Duration {
@@ -65,7 +65,8 @@ func TestDeadline_IsSharedByWeight(t *testing.T) {
 				t.Errorf("problem %d was not served first, or had no finals: %+v", i, r)
 			}
 		}
-		if took := time.Since(began); took > 6*time.Second || took < 4*time.Second || results[2].Trials < 3*results[0].Trials {
+		light := (results[0].Trials + results[1].Trials) / 2 // either may get the odd batch
+		if took := time.Since(began); took > 6*time.Second || took < 4*time.Second || results[2].Trials < 3*light {
 			t.Errorf("%v went on %d, %d and %d trials", took, results[0].Trials, results[1].Trials, results[2].Trials)
 		}
 	})
@@ -74,7 +75,7 @@ func TestDeadline_IsSharedByWeight(t *testing.T) {
 func TestSeed_RepeatsWhateverFinishesFirst(t *testing.T) {
 	search := func(seed, delays uint64) (tried [][]string) {
 		synctest.Test(t, func(t *testing.T) {
-			l, rng := newLab(t), rand.New(rand.NewPCG(delays, 0))
+			l, rng := newFixture(t), rand.New(rand.NewPCG(delays, 0))
 			var tasks []*Task
 			pace := map[*Task]time.Duration{}
 			for m := range 5 {
@@ -102,10 +103,10 @@ func TestSeed_RepeatsWhateverFinishesFirst(t *testing.T) {
 }
 
 func TestTransfer(t *testing.T) {
-	l, teacher := newLab(t), grid(1, 16, 16, 16)
-	teacher.Default["x"], teacher.Default["y"], teacher.Default["z"] = int64(11), int64(3), int64(7)
+	l, neighbour := newFixture(t), grid(1, 16, 16, 16)
+	neighbour.Default["x"], neighbour.Default["y"], neighbour.Default["z"] = int64(11), int64(3), int64(7)
 	s := &script{us: needle}
-	results := l.tuneOn(s.cards(), Options{Trials: 4}, teacher, grid(2, 16, 16, 16))
+	results := l.tuneOn(s.cards(), Options{Trials: 4}, neighbour, grid(2, 16, 16, 16))
 	l.wins(results[1], 11)
 	l.wins(l.tune(s, Options{Trials: 2}, grid(3, 16, 16, 16)), 11)
 
@@ -115,7 +116,7 @@ func TestTransfer(t *testing.T) {
 }
 
 func TestSameProblemTwice(t *testing.T) {
-	l, s := newLab(t), &script{us: valley(3)}
+	l, s := newFixture(t), &script{us: valley(3)}
 	results := l.tuneOn(s.cards(), Options{Parallel: 2}, grid(1, 8), grid(1, 8))
 	l.wins(results[1], 3)
 	if len(s.tries) != 8 || results[0].New != 8 || results[1].New != 0 || l.stored(results[0].Task).Count != 2 {
@@ -134,7 +135,7 @@ func TestCards(t *testing.T) {
 		unlike.About.GPU, unlike.About.Key = other, parammap.NewKey(other, "k", unlike.About.Values, false)
 		tasks = append(tasks, grid(m, 10), unlike)
 	}
-	l := newLab(t)
+	l := newFixture(t)
 	for i, r := range l.tuneOn(cards, Options{Parallel: 8}, tasks...) {
 		l.wins(r, 3+3*(i%2))
 		for _, trial := range l.trials(r.Task) {
@@ -149,7 +150,7 @@ func TestCards(t *testing.T) {
 }
 
 func TestCards_ResumeOnAFasterOne(t *testing.T) {
-	l, task := newLab(t), grid(1, 40)
+	l, task := newFixture(t), grid(1, 40)
 	slow := &script{us: func(c call) float64 { return 3 * valley(4)(c) }, err: errorIf(errors.New("lost"), func(c call) bool { return c.inFinal })}
 	l.tune(slow, Options{Strategy: "exhaustive", Trials: 10}, task)
 	fast := &script{us: valley(4)}

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 	"github.com/tuna-autotuner/tuna/search"
@@ -35,13 +35,14 @@ type script struct {
 	us      func(call) float64
 	failure func(call) plan.Reading
 	err     func(call) error
+	confirm func(call) (plan.Reading, error)
 	takes   func(call) time.Duration // for each sample
 	busy    bool
 	bytes   float64
 
 	sync.Mutex
 	tries    []call
-	heats    int
+	batches  int
 	released int
 }
 
@@ -96,20 +97,27 @@ func (s *script) Try(ctx context.Context, t *Task, configs []rules.Values, _ flo
 	return readings, nil
 }
 
-func (s *script) Race(ctx context.Context, t *Task, configs []rules.Values, rounds int) (Heat, error) {
-	heat := Heat{Readings: make([]plan.Reading, len(configs)), Bytes: s.bytes}
+func (s *script) Race(ctx context.Context, t *Task, configs []rules.Values, rounds int) (Rounds, error) {
+	batch := Rounds{Readings: make([]plan.Reading, len(configs)), Bytes: s.bytes}
 	for range rounds {
 		for i, config := range configs {
-			if err := s.sample(ctx, s.call(t, config, true), &heat.Readings[i]); err != nil {
-				return Heat{}, err
+			if err := s.sample(ctx, s.call(t, config, true), &batch.Readings[i]); err != nil {
+				return Rounds{}, err
 			}
 		}
-		heat.Cublas = append(heat.Cublas, 300)
+		batch.Cublas = append(batch.Cublas, 300)
 	}
 	s.Lock()
 	defer s.Unlock()
-	s.heats++
-	return heat, nil
+	s.batches++
+	return batch, nil
+}
+
+func (s *script) Confirm(ctx context.Context, t *Task, config rules.Values) (plan.Reading, error) {
+	if s.confirm == nil {
+		return plan.Reading{}, ctx.Err()
+	}
+	return s.confirm(s.call(t, config, true))
 }
 
 func (s *script) Busy() bool { return s.busy }
@@ -169,24 +177,24 @@ func below(t *Task, limit int) *Task {
 	return t
 }
 
-// lab is a store to tune in, run after run.
-type lab struct {
+// fixture is a store to tune in, run after run.
+type fixture struct {
 	*testing.T
 	path  string
 	store *paramstore.Store
 }
 
-func newLab(t *testing.T) lab {
+func newFixture(t *testing.T) fixture {
 	path := filepath.Join(t.TempDir(), "tuna.db")
 	store, err := paramstore.Open(path, paramstore.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = store.Close() })
-	return lab{t, path, store}
+	return fixture{t, path, store}
 }
 
-func (l lab) tuneOn(cards []Card, o Options, tasks ...*Task) []Result {
+func (l fixture) tuneOn(cards []Card, o Options, tasks ...*Task) []Result {
 	l.Helper()
 	o.Strategy = cmp.Or(o.Strategy, "auto")
 	results, err := Run(l.Context(), l.store, cards, tasks, o)
@@ -198,12 +206,12 @@ func (l lab) tuneOn(cards []Card, o Options, tasks ...*Task) []Result {
 
 func (s *script) cards() []Card { return []Card{{Evaluator: s, GPU: testGPU, UUID: "A"}} }
 
-func (l lab) tune(s *script, o Options, t *Task) Result {
+func (l fixture) tune(s *script, o Options, t *Task) Result {
 	l.Helper()
 	return l.tuneOn(s.cards(), o, t)[0]
 }
 
-func (l lab) trials(t *Task) []paramstore.Trial {
+func (l fixture) trials(t *Task) []paramstore.Trial {
 	l.Helper()
 	trials, err := l.store.Trials(t.About.Key, t.About.Build)
 	if err != nil {
@@ -212,7 +220,7 @@ func (l lab) trials(t *Task) []paramstore.Trial {
 	return trials
 }
 
-func (l lab) stored(t *Task) paramstore.Problem {
+func (l fixture) stored(t *Task) paramstore.Problem {
 	l.Helper()
 	problems, err := l.store.Problems()
 	i := slices.IndexFunc(problems, func(p paramstore.Problem) bool { return p.Key == t.About.Key })
@@ -223,7 +231,7 @@ func (l lab) stored(t *Task) paramstore.Problem {
 }
 
 // wins checks the winner that is shown and the one that is stored.
-func (l lab) wins(r Result, x int) {
+func (l fixture) wins(r Result, x int) {
 	l.Helper()
 	if r.Err != nil {
 		l.Fatal(r.Err)

@@ -1,5 +1,5 @@
-// Package tuner searches problems side by side, stores every trial, and picks each winner by timing
-// the best configs again, together. It knows no kernel and no GPU, only an Evaluator.
+// Package tuner searches problems side by side, stores every trial, and picks each winner in the
+// finals, which time the best configs again, together. It knows no kernel and no GPU, only an Evaluator.
 //
 // The store is its only state: the same call again resumes, and repeats no stored trial.
 package tuner
@@ -8,51 +8,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/search"
 )
-
-// Task is one problem on one kind of card.
-type Task struct {
-	About      paramstore.Problem // the descriptive fields, and the Build to tune
-	Instance   *kernels.Instance  // for the evaluator; a replay has none
-	Default    rules.Values       // nil if there is none
-	Space      func() (*search.Space, error)
-	Restricted bool                    // Space leaves out configs at the user's wish
-	Legal      func(rules.Values) bool // whether a config can run, restricted or not
-}
-
-// Evaluator runs configs. Its methods are called from several goroutines, but from one at a time
-// for a task. A failure that is a config's own is a reading; anything else is an error.
-type Evaluator interface {
-	// Try verifies and screens configs. It may cut short one that is clearly slower than bestUS,
-	// which is 0 at first. With an error it returns the readings that it has finished.
-	Try(ctx context.Context, t *Task, configs []rules.Values, bestUS float64) ([]plan.Reading, error)
-	// Race verifies configs and takes one sample of each in every round.
-	Race(ctx context.Context, t *Task, configs []rules.Values, rounds int) (Heat, error)
-	// Busy reports whether another process is using the card.
-	Busy() bool
-	// Release frees what a finished task holds.
-	Release(t *Task)
-}
-
-// Heat is the outcome of one Race.
-type Heat struct {
-	Readings     []plan.Reading
-	Cublas       []float64 // nil where there is nothing to compare with
-	Flops, Bytes float64   // of one call; 0 if unknown
-}
-
-// Card is an evaluator and what it stands for. Cards of one kind share that kind's tasks.
-type Card struct {
-	Evaluator
-	GPU          gpus.Spec
-	UUID, Driver string
-}
 
 // Options steer a run.
 type Options struct {
@@ -86,29 +44,51 @@ type Result struct {
 // task's error does not stop the rest; Run's own is the store's or the context's, and whatever was
 // measured before it is stored.
 func Run(ctx context.Context, store *paramstore.Store, cards []Card, tasks []*Task, o Options) ([]Result, error) {
+	// An unknown strategy is refused once here, and not by every problem.
 	if _, err := search.New(o.Strategy, search.NewSpace(nil, nil), 0); err != nil {
 		return nil, err
 	}
-	stored, err := store.Problems()
+	stored, err := storedProblems(store, tasks)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	o.Parallel, o.Cores = max(o.Parallel, 1), max(o.Cores, 1)
-	r := &run{Options: o, began: time.Now(), cards: cards, load: map[*Card]int{}, journal: openJournal(store, cancel)}
-	problems := r.enrol(tasks, stored)
+	o.Parallel = max(o.Parallel, 1)
+	o.Cores = max(o.Cores, 1)
+	r := &run{
+		Options: o,
+		began:   time.Now(),
+		cards:   cards,
+		load:    map[*Card]int{},
+		journal: openJournal(store, cancel),
+	}
+	problems := r.problemsOf(tasks, stored)
+	r.start(problems)
 	r.schedule(ctx)
-	cancel(r.journal.close())
+	for _, p := range r.pending { // which were interrupted
+		p.compiled.stop()
+	}
 
+	err = r.journal.close()
+	if err == nil && len(r.pending) > 0 {
+		err = context.Cause(ctx)
+	}
+	return resultsOf(tasks, problems), err
+}
+
+// resultsOf credits a problem's work to the first task that asked for it, so that totals count it once.
+func resultsOf(tasks []*Task, problems []*problem) []Result {
 	results := make([]Result, len(tasks))
 	for i, p := range problems {
-		if results[i] = p.shown; p.Task != tasks[i] {
-			results[i].Task, results[i].New, results[i].Failures, results[i].Notes = tasks[i], 0, nil, nil
+		result := p.published
+		if p.Task != tasks[i] {
+			result.Task = tasks[i]
+			result.New = 0
+			result.Failures = nil
+			result.Notes = nil
 		}
+		results[i] = result
 	}
-	if err := r.journal.flush(); err != nil || len(r.pending) == 0 {
-		return results, err
-	}
-	return results, context.Cause(ctx)
+	return results
 }

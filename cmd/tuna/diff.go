@@ -1,97 +1,70 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rules"
-	"github.com/tuna-autotuner/tuna/internal/table"
+	"github.com/tuna-autotuner/tuna/internal/output/results"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
 func init() { commands = append(commands, diffCommand) }
 
+type diffFlags struct {
+	common
+	percent float64
+	check   bool
+}
+
 func diffCommand(a *app) *cobra.Command {
-	var c common
-	var percent float64
-	var check bool
+	var f diffFlags
 	cmd := &cobra.Command{
-		Use: "diff OLD NEW", Short: "Compare two param maps: entries added, lost, faster and slower", Args: cobra.ExactArgs(2),
+		Use:     "diff OLD NEW",
+		Short:   "Compare two param maps: entries added, lost, faster and slower",
+		Args:    cobra.ExactArgs(2),
 		Example: "  tuna diff deployed.json param_map.json\n  tuna diff --check --threshold 3 deployed.json param_map.json",
-		RunE: func(_ *cobra.Command, paths []string) error {
-			if !(percent >= 0 && percent < 100) {
-				return input.Errorf("--threshold is a percentage, from 0 to under 100")
-			}
-			before, err := parammap.Read(paths[0])
-			if err != nil {
-				return err
-			}
-			after, err := parammap.Read(paths[1])
-			if err != nil {
-				return err
-			}
-			changes := parammap.Diff(before, after, percent/100)
-			if c.json {
-				err = a.printJSON(changes)
-			} else {
-				err = a.printChanges(changes)
-			}
-			if err == nil && check && len(changes.Lost)+len(changes.Slower) > 0 {
-				return fmt.Errorf("%d lost and %d slower", len(changes.Lost), len(changes.Slower))
-			}
-			return err
-		},
+		RunE:    func(_ *cobra.Command, paths []string) error { return f.run(a, paths[0], paths[1]) },
 	}
-	cmd.Flags().Float64Var(&percent, "threshold", 1, "times within this percentage count as equal")
-	cmd.Flags().BoolVar(&check, "check", false, "exit 1 if an entry is lost or slower")
-	c.jsonFlag(cmd)
+	cmd.Flags().Float64Var(&f.percent, "threshold", 1, "times within this percentage count as equal")
+	cmd.Flags().BoolVar(&f.check, "check", false, "exit 1 if an entry is lost or slower")
+	f.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) printChanges(c parammap.Changes) error {
-	t, kinds, summary := table.Table{{"change", "name", "problem", "old µs", "new µs", "time", "what differs"}}, []string{"lost", "slower", "faster", "added", "changed"}, ""
-	for i, changes := range [][]parammap.Change{c.Lost, c.Slower, c.Faster, c.Added, c.Changed} {
-		for _, change := range changes {
-			e, none := cmp.Or(change.New, change.Old), &parammap.Entry{}
-			growth, details := "-", ""
-			if change.Old != nil && change.New != nil {
-				growth, details = fmt.Sprintf("%+.1f%%", 100*(change.New.TimeUS/change.Old.TimeUS-1)), entryDifferences(change.Old, change.New)
-			}
-			t.Add(kinds[i], e.Name, e.Key().String(), table.Figure("%.2f", cmp.Or(change.Old, none).TimeUS), table.Figure("%.2f", cmp.Or(change.New, none).TimeUS), growth, details)
-		}
-		if len(changes) > 0 {
-			summary += fmt.Sprintf("%d %s, ", len(changes), kinds[i])
-		}
+func (f *diffFlags) run(a *app, oldPath, newPath string) error {
+	inRange := f.percent >= 0 && f.percent < 100 // and so not NaN
+	if !inRange {
+		return input.Errorf("--threshold is a percentage, from 0 to under 100")
 	}
-	if len(t) > 1 {
-		if err := t.Text(a.stdout); err != nil {
+	before, err := parammap.Read(oldPath)
+	if err != nil {
+		return err
+	}
+	after, err := parammap.Read(newPath)
+	if err != nil {
+		return err
+	}
+	changes := parammap.Diff(before, after, f.percent/100)
+	if err := f.print(a, changes); err != nil {
+		return err
+	}
+	if f.check && len(changes.Lost)+len(changes.Slower) > 0 {
+		return fmt.Errorf("%d lost and %d slower", len(changes.Lost), len(changes.Slower))
+	}
+	return nil
+}
+
+func (f *diffFlags) print(a *app, changes parammap.Changes) error {
+	if f.json {
+		return a.printJSON(changes)
+	}
+	if rows := results.DiffTable(changes); len(rows) > 1 {
+		if err := rows.Text(a.stdout); err != nil {
 			return err
 		}
 	}
-	_, err := fmt.Fprintf(a.stdout, "%s%d unchanged\n", summary, c.Unchanged)
+	_, err := fmt.Fprintln(a.stdout, results.DiffSummary(changes))
 	return err
-}
-
-func entryDifferences(before, after *parammap.Entry) string {
-	var parts []string
-	note := func(name string, x, y any) {
-		if x, y := rules.Spell(cmp.Or(x, "none")), rules.Spell(cmp.Or(y, "none")); x != y {
-			parts = append(parts, fmt.Sprintf("%s %s -> %s", name, x, y))
-		}
-	}
-	both := maps.Clone(before.Config)
-	maps.Copy(both, after.Config)
-	for _, name := range slices.Sorted(maps.Keys(both)) {
-		note(name, before.Config[name], after.Config[name])
-	}
-	note("source", before.Source, after.Source)
-	note("NVRTC", before.NVRTC, after.NVRTC)
-	note("stale", before.Stale, after.Stale)
-	return strings.Join(parts, ", ")
 }

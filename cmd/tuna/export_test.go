@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/cuda"
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
@@ -22,34 +22,46 @@ import (
 
 // syntheticStore makes a store of gemm problems, from m = 1 up, whose winners are the default config.
 func syntheticStore(tb testing.TB, problems, trials int) (path string) {
-	check := func(err error) {
-		if tb.Helper(); err != nil {
-			tb.Fatal(err)
-		}
+	k, err := kernels.Load("gemm")
+	if err != nil {
+		tb.Fatal(err)
 	}
 	path = filepath.Join(tb.TempDir(), "tuna.db")
 	store, err := paramstore.Open(path, paramstore.Options{})
-	check(err)
+	if err != nil {
+		tb.Fatal(err)
+	}
 	defer store.Close()
-	k, err := kernels.Load("gemm")
-	check(err)
-	gpu, build := gpus.Spec{Name: "Test GPU", Arch: 86, SMs: 84, MaxShared: 101376}, paramstore.Build{Source: k.Hash, NVRTC: "12.9"}
 	for m := range int64(problems) {
-		problem := rules.Values{"format": "fp4", "m": m + 1, "n": int64(4096), "k": int64(4096)}
-		in, err := k.Bind(problem, gpu)
-		check(err)
-		u := paramstore.Update{
-			Problem: paramstore.Problem{Key: parammap.NewKey(gpu, k.Name, problem, false), GPU: gpu, Values: problem, Origin: k.Origin, Rules: k.Rules, Build: build},
-			Winner:  &paramstore.Winner{Config: in.Default, Build: build, TimeUS: 1000},
+		if err := store.Commit(syntheticUpdate(tb, k, m+1, trials)); err != nil {
+			tb.Fatal(err)
 		}
-		for i := range int64(trials) {
-			config := maps.Clone(in.Default)
-			config["split"] = i
-			u.Trials = append(u.Trials, paramstore.Trial{Config: config, TimeUS: 1000, Card: "GPU-00000000-0000-0000-0000-000000000000", At: time.Now()})
-		}
-		check(store.Commit(u))
 	}
 	return path
+}
+
+func syntheticUpdate(tb testing.TB, k *kernels.Kernel, m int64, trials int) paramstore.Update {
+	gpu := gpus.Spec{Name: "Test GPU", Arch: 86, SMs: 84, MaxShared: 101376}
+	build := paramstore.Build{Source: k.Hash, NVRTC: "12.9"}
+	problem := rules.Values{"format": "fp4", "m": m, "n": int64(4096), "k": int64(4096)}
+	in, err := k.Bind(problem, gpu)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	u := paramstore.Update{
+		Problem: paramstore.Problem{
+			Key: parammap.NewKey(gpu, k.Name, problem, false),
+			GPU: gpu, Values: problem, Origin: k.Origin, Rules: k.Rules, Build: build,
+		},
+		Winner: &paramstore.Winner{Config: in.Default, Build: build, TimeUS: 1000},
+	}
+	const card = "GPU-00000000-0000-0000-0000-000000000000"
+	for i := range int64(trials) {
+		config := maps.Clone(in.Default)
+		config["split"] = i
+		u.Trials = append(u.Trials, paramstore.Trial{Config: config, TimeUS: 1000, Card: card, At: time.Now()})
+	}
+	return u
 }
 
 func TestExportBundle(t *testing.T) {
@@ -57,7 +69,8 @@ func TestExportBundle(t *testing.T) {
 		t.Skip(err)
 	}
 	path := filepath.Join(t.TempDir(), "bundle.zip")
-	if _, stderr, status := tuna(t, "export", "--db", syntheticStore(t, 1, 1), "--format", "bundle", "-o", path); status != 0 {
+	db := syntheticStore(t, 1, 1)
+	if _, stderr, status := tuna(t, "export", "--db", db, "--format", "bundle", "-o", path); status != 0 {
 		t.Fatal(stderr)
 	}
 	archive, err := zip.OpenReader(path)
@@ -73,7 +86,8 @@ func TestExportBundle(t *testing.T) {
 // BenchmarkMillionTrials runs each command in a process of its own, and reports that one's peak memory.
 func BenchmarkMillionTrials(b *testing.B) {
 	const problems, trials = 5000, 200
-	db, folder := syntheticStore(b, problems, trials), b.TempDir()
+	db := syntheticStore(b, problems, trials)
+	folder := b.TempDir()
 	info, _ := os.Stat(db)
 	b.Logf("%d problems of %d trials take %d MB", problems, trials, info.Size()/1e6)
 	if _, stderr, status := tuna(b, "export", "--db", db, "--format", "t4", "--set", "m=1", "-o", folder); status != 0 {

@@ -7,9 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/rules"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 )
 
 // common holds the flags that commands share. A command declares the ones it takes.
@@ -31,7 +30,8 @@ func (c *common) gpuFlag(cmd *cobra.Command, usage string) {
 func (c *common) shapesFlags(cmd *cobra.Command, usage string) {
 	cmd.Flags().StringVar(&c.shapes, "shapes", "", usage)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("shapes", completeShapes))
-	cmd.Flags().StringArrayVar(&c.sets, "set", nil, "NAME=V[,V...]: override a key of the shapes file, or restrict a tunable parameter")
+	cmd.Flags().StringArrayVar(&c.sets, "set", nil,
+		"NAME=V[,V...]: override a key of the shapes file, or restrict a tunable parameter")
 }
 
 func (c *common) jsonFlag(cmd *cobra.Command) {
@@ -40,28 +40,15 @@ func (c *common) jsonFlag(cmd *cobra.Command) {
 
 // complete gives the shell a flag's choices.
 func complete(cmd *cobra.Command, flag string, choices []string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	fixed := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, fixed))
 }
 
 // completeShapes offers the built-in files where none of the user's fits. A shell does not mix the two.
 func completeShapes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	choices := slices.DeleteFunc(shapes.Builtins(), func(name string) bool { return !strings.HasPrefix(name, typed) })
 	if files, _ := filepath.Glob(typed + "*"); len(files) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
+	choices := slices.DeleteFunc(shapes.Builtins(), func(name string) bool { return !strings.HasPrefix(name, typed) })
 	return choices, cobra.ShellCompDirectiveDefault
-}
-
-// subject is how every row of --json output begins.
-type subject struct {
-	Name    string       `json:"name"`
-	Kernel  string       `json:"kernel"`
-	Count   int64        `json:"count"`
-	Problem rules.Values `json:"problem"`
-}
-
-// results is the --json output of tune, verify, bench and status.
-type results[Row any] struct {
-	GPU     string `json:"gpu"`
-	Results []Row  `json:"results"`
 }

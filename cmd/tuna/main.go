@@ -1,94 +1,94 @@
-// Command tuna tunes GPU kernels. Each subcommand has a file, which adds itself to commands.
+// Command tuna tunes GPU kernels. This package is its flags and its printing. Each subcommand has
+// a file, which adds itself to commands.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rig"
+	"github.com/tuna-autotuner/tuna/internal/evaluate/backends"
+	"github.com/tuna-autotuner/tuna/internal/shutdown"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
 
 var commands []func(*app) *cobra.Command
 
-// app is where a command writes: results to stdout, progress and diagnostics to stderr.
-type app struct{ stdout, stderr io.Writer }
+// The exit statuses, besides those of a command that a signal stopped.
+const (
+	exitDone     = 0
+	exitFailed   = 1
+	exitBadInput = 2
+)
 
-// note writes one line of diagnostics.
-func (a *app) note(format string, args ...any) { fmt.Fprintf(a.stderr, format+"\n", args...) }
-
-func (a *app) printJSON(v any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
+func main() {
+	backends.Serve()
+	ctx := shutdown.OnSignal(func(stop shutdown.Interrupt) { fmt.Fprintln(os.Stderr, "tuna:", stop) })
+	// An export must reach a pipe or a file byte for byte, but may also be sent to the screen.
+	var stdout io.Writer = os.Stdout
+	if term.IsTerminal(syscall.Stdout) {
+		stdout = printable.Writer(os.Stdout)
+	}
+	os.Exit(run(ctx, os.Args[1:], stdout, os.Stderr))
 }
 
-func main() { os.Exit(start()) }
-
-func start() int {
-	rig.Serve()
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	go func() {
-		cancel(interrupt{(<-signals).(syscall.Signal)})
-		signal.Stop(signals) // a second one ends the process at once
-	}()
-	return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-}
-
-type interrupt struct{ syscall.Signal }
-
-func (i interrupt) Error() string { return "stopped by a signal (" + i.String() + ")" }
-
-// run returns the exit status.
+// run runs one command line, and returns the exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a, started := &app{stdout, stderr}, false
+	a := &app{stdout: stdout, stderr: stderr}
+	root := rootCommand(a)
+	root.SetArgs(args)
+
+	// Cobra returns usage errors and a command's own alike. Those before this hook passes are usage errors.
+	usageOK := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		usageOK = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+
+	var stop shutdown.Interrupt
+	switch {
+	case errors.As(context.Cause(ctx), &stop):
+		a.note("tuna: %v", stop)
+		return stop.Status()
+	case err == nil:
+		return exitDone
+	case !usageOK:
+		a.note("tuna: %s\nSee '%s --help'.", printable.Lines(strings.TrimSpace(err.Error())), cmd.CommandPath())
+		return exitBadInput
+	}
+	a.note("tuna: %v", err)
+	if input.IsMistake(err) {
+		return exitBadInput
+	}
+	return exitFailed
+}
+
+func rootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
-		Use: "tuna", Short: "Tune GPU kernels for the shapes that a model runs", Version: version(),
-		Example:      "  tuna tune --gpu a6000 --shapes llama70b.yaml\n  tuna export -o param_map.json",
-		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			started = err == nil
-			return err
-		},
+		Use:           "tuna",
+		Short:         "Tune GPU kernels for the shapes that a model runs",
+		Example:       "  tuna tune --gpu a6000 --shapes llama70b.yaml\n  tuna export -o param_map.json",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
 	for _, command := range commands {
 		root.AddCommand(explainUsage(command(a)))
 	}
-	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	cmd, err := root.ExecuteContextC(ctx)
-	var stop interrupt
-	switch {
-	case errors.As(context.Cause(ctx), &stop):
-		a.note("tuna: %v", stop)
-		return 128 + int(stop.Signal)
-	case err == nil:
-		return 0
-	case !started:
-		a.note("tuna: %s\nSee '%s --help'.", strings.TrimSpace(err.Error()), cmd.CommandPath())
-		return 2
-	}
-	a.note("tuna: %v", err)
-	if input.IsMistake(err) {
-		return 2
-	}
-	return 1
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	return root
 }
 
 func version() string {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tuna-autotuner/tuna/internal/cuda"
+	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 )
 
 func TestMain(m *testing.M) {
@@ -27,7 +27,7 @@ type ownCache struct{ *testing.M }
 func (m ownCache) Run() int {
 	if os.Getenv("TUNA_CACHE") == "" {
 		folder, err := os.MkdirTemp("", "tuna-cache")
-		if err = errors.Join(err, os.Setenv("TUNA_CACHE", folder)); err != nil {
+		if err := errors.Join(err, os.Setenv("TUNA_CACHE", folder)); err != nil {
 			panic(err)
 		}
 		defer func() { _ = os.RemoveAll(folder) }()
@@ -81,11 +81,14 @@ func exitsWith(ts *testscript.TestScript, negated bool, args []string) {
 	if negated || len(args) < 2 {
 		ts.Fatalf("usage: status N command [args...]")
 	}
-	status, err := 0, ts.Exec(args[1], args[2:]...)
-	if exit := new(exec.ExitError); errors.As(err, &exit) {
-		status, err = exit.ExitCode(), nil
+	err := ts.Exec(args[1], args[2:]...)
+	status := 0
+	var exit *exec.ExitError
+	if errors.As(err, &exit) {
+		status = exit.ExitCode()
+	} else {
+		ts.Check(err)
 	}
-	ts.Check(err)
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}

@@ -1,50 +1,92 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/hfconfig"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/output/results"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/shapes/hfconfig"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 func init() { commands = append(commands, shapesCommand) }
 
+type shapesFlags struct {
+	common
+	options hfconfig.Options
+	batches string
+}
+
 func shapesCommand(a *app) *cobra.Command {
-	o := hfconfig.Options{Attributes: rules.Values{}}
-	var batches string
+	var f shapesFlags
 	cmd := &cobra.Command{
-		Use: "shapes CONFIG", Short: "Write a shapes file from a Hugging Face config.json", Args: cobra.ExactArgs(1),
-		Long: "Shapes lists the linear layers of a Llama, Mistral, Mixtral, Qwen, Gemma or GLM model, as one\n" +
-			"tensor-parallel rank sees them. The format comes from quantization_config, or is fp4.\n" +
-			"CONFIG is a config.json or a folder that holds one.",
-		Example: "  tuna shapes config.json > model.yaml\n  tuna shapes config.json --tp 4 --batch 1,16,128 --format int4 --group 128",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			for _, name := range []string{"format", "group", "act"} {
-				if flag := cmd.Flag(name); flag.Changed {
-					o.Attributes[name] = rules.Scalar(strings.TrimSpace(flag.Value.String()))
-				}
-			}
-			if o.Batches, err = shapes.Sizes("--batch", batches); err != nil {
+		Use:   "shapes MODEL",
+		Short: "Write a shapes file from a Hugging Face config.json",
+		Args:  cobra.ExactArgs(1),
+		Long: "Shapes lists the linear layers and experts of a model, as one tensor-parallel rank sees them, each in\n" +
+			"the format that the checkpoint gives it, or else fp4. MODEL is a config.json or a folder that holds one.\n" +
+			"Llama, Mistral, Mixtral, Qwen, Gemma, GLM and gpt-oss need no Python. Any other architecture is built by\n" +
+			"the transformers of TUNA_PYTHON or python3, without its weights and without the checkpoint's own code.\n" +
+			"With --for vllm-moe or sglang-moe it lists the problems of that engine's own MoE kernel.",
+		Example: "  tuna shapes config.json > model.yaml\n" +
+			"  tuna shapes config.json --tp 4 --batch 1,16,128 --format int4 --group 128\n" +
+			"  tuna shapes Qwen3-235B-A22B --for vllm-moe --tp 8 > moe.yaml",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.check(cmd); err != nil {
 				return err
 			}
-			text, err := hfconfig.Shapes(args[0], o)
-			if err == nil {
-				_, err = fmt.Fprint(a.stdout, text)
-			}
-			return err
+			return a.shapes(cmd.Context(), args[0], f)
 		},
 	}
-	cmd.Flags().Int64Var(&o.Ranks, "tp", 1, "the number of tensor-parallel ranks")
-	cmd.Flags().StringVar(&batches, "batch", "1,16", "batch sizes: a list, or a range such as 1:256:x2")
-	cmd.Flags().BoolVar(&o.Unfused, "unfused", false, "keep q, k, v, gate and up as separate layers")
+	cmd.Flags().StringVar(&f.options.Target, "for", "", "what will run the model: "+strings.Join(hfconfig.Targets(), ", "))
+	cmd.Flags().Int64Var(&f.options.Ranks, "tp", 1, "the number of tensor-parallel ranks")
+	cmd.Flags().BoolVar(&f.options.ExpertParallel, "ep", false, "share the experts out whole among the ranks")
+	cmd.Flags().StringVar(&f.batches, "batch", "", "batch sizes: a list, or a range such as 1:256:x2 (default 1,16, or those of --for)")
+	cmd.Flags().BoolVar(&f.options.Unfused, "unfused", false, "list the layers as transformers builds them")
 	cmd.Flags().String("format", "", "the weights' format, in place of the config's")
 	cmd.Flags().String("group", "", "the scale group along k, or 0 for one scale a row")
-	cmd.Flags().String("act", "", "the activations' type: fp16 (the default), bf16 or q8_1")
+	cmd.Flags().String("act", "", "the activations' type: fp16, bf16 or q8_1 (default fp16; with --for, the config's)")
+	f.jsonFlag(cmd)
+	complete(cmd, "for", hfconfig.Targets())
 	complete(cmd, "format", []string{"fp4", "nf4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0"})
 	complete(cmd, "act", []string{"fp16", "bf16", "q8_1"})
 	return cmd
+}
+
+// check reads the batch sizes, and the attributes that were given, into the options.
+func (f *shapesFlags) check(cmd *cobra.Command) (err error) {
+	f.options.Attributes = rules.Values{}
+	for _, name := range []string{"format", "group", "act"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			f.options.Attributes[name] = rules.Scalar(strings.TrimSpace(flag.Value.String()))
+		}
+	}
+	if cmd.Flag("batch").Changed {
+		f.options.Batches, err = shapes.Sizes("--batch", f.batches)
+	}
+	return err
+}
+
+func (a *app) shapes(ctx context.Context, config string, f shapesFlags) error {
+	file, err := hfconfig.Shapes(ctx, config, f.options)
+	if err != nil {
+		return err
+	}
+	for _, note := range file.Notes {
+		a.note("%s", note)
+	}
+	if !f.json {
+		_, err := fmt.Fprint(a.stdout, file.Text)
+		return err
+	}
+	// The file is read back, so that the rows are exactly the problems that tune would find in it.
+	jobs, err := shapes.Parse("the shapes of "+config, []byte(file.Text))
+	if err != nil {
+		return err
+	}
+	return a.printJSON(results.NewShapes(jobs))
 }

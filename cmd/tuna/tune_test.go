@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/output/results"
+
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tuna-autotuner/tuna/paramstore"
@@ -37,7 +39,8 @@ func madeUpRecordings(t *testing.T) string {
 			x, y, z := i%8, i/8%8, i/64
 			rows = append(rows, fmt.Sprintf(`"%d,%d,%d": {"time": %d}`, x, y, z, size+(x-3)*(x-3)+(y-4)*(y-4)+(z-5)*(z-5)))
 		}
-		text := fmt.Sprintf(`{"kernel_name": "k", "problem_size": %d, "tune_params_keys": ["x", "y", "z"], "cache": {%s}}`, size, strings.Join(rows, ","))
+		text := fmt.Sprintf(`{"kernel_name": "k", "problem_size": %d, "tune_params_keys": ["x", "y", "z"], "cache": {%s}}`,
+			size, strings.Join(rows, ","))
 		if err := os.WriteFile(filepath.Join(folder, fmt.Sprint(size, ".json")), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -58,68 +61,90 @@ func storedTrials(t *testing.T, db string) map[string][]paramstore.Trial {
 	}
 	defer store.Close()
 	problems, err := store.Problems()
-	for i := 0; i < len(problems) && err == nil; i++ {
-		p := problems[i]
-		if all[p.Name], err = store.Trials(p.Key, p.Build); len(all[p.Name]) != p.Trials {
-			t.Errorf("problem %s counts %d trials and has %d", p.Name, p.Trials, len(all[p.Name]))
-		}
-	}
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, p := range problems {
+		trials, err := store.Trials(p.Key, p.Build)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(trials) != p.Trials {
+			t.Errorf("problem %s counts %d trials and has %d", p.Name, p.Trials, len(trials))
+		}
+		all[p.Name] = trials
 	}
 	return all
 }
 
-// A trial that was tried again would have another date, so an unchanged prefix shows that none is
-// lost and none is repeated.
+// runOrKill runs tuna, and kills it if it has not ended after a while.
+func runOrKill(t *testing.T, args []string, after time.Duration) (stdout string, finished bool) {
+	t.Helper()
+	var out, diagnostics strings.Builder
+	cmd := exec.Command("tuna", args...)
+	cmd.Stdout = &out
+	cmd.Stderr = &diagnostics
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	timer := time.AfterFunc(after, func() { _ = cmd.Process.Kill() })
+	defer timer.Stop()
+	finished = cmd.Wait() == nil
+	if cmd.ProcessState.ExitCode() > 0 {
+		t.Fatal(&diagnostics)
+	}
+	return out.String(), finished
+}
+
+// wantPrefix checks that trials were only added. One that was tried again would have another date,
+// so an unchanged prefix shows that none is lost and none is repeated.
+func wantPrefix(t *testing.T, before, after map[string][]paramstore.Trial) {
+	t.Helper()
+	for name, trials := range before {
+		kept := after[name][:min(len(trials), len(after[name]))]
+		if len(trials) > 0 && !reflect.DeepEqual(trials, kept) {
+			t.Fatalf("problem %s: %s", name, cmp.Diff(trials, kept))
+		}
+	}
+}
+
 func TestTune_Killed(t *testing.T) {
-	recordings, rng := madeUpRecordings(t), rand.New(rand.NewPCG(1, 1))
+	recordings := madeUpRecordings(t)
 	args := func(db string) []string {
 		return []string{"tune", "--replay", recordings, "--strategy", "evolve", "--trials", "120", "--db", db, "--json"}
 	}
 	began := time.Now()
-	if out, err := exec.Command("tuna", args(filepath.Join(t.TempDir(), "tuna.db"))...).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	whole := time.Since(began)
+	runOrKill(t, args(filepath.Join(t.TempDir(), "tuna.db")), time.Hour)
+	wholeRun := time.Since(began)
 
+	rng := rand.New(rand.NewPCG(1, 1))
 	for killed := 0; killed < *kills; {
-		db, before := filepath.Join(t.TempDir(), "tuna.db"), map[string][]paramstore.Trial{}
-		for round, finished := 0, false; !finished; round++ {
-			cmd := exec.Command("tuna", args(db)...)
-			var stdout, stderr strings.Builder
-			cmd.Stdout, cmd.Stderr = &stdout, &stderr
-			if err := cmd.Start(); err != nil {
-				t.Fatal(err)
-			}
-			timer := time.AfterFunc(time.Duration(rng.Int64N(int64(whole)*int64(2+round)/4)), func() { _ = cmd.Process.Kill() })
-			finished = cmd.Wait() == nil
-			timer.Stop()
-			if cmd.ProcessState.ExitCode() > 0 {
-				t.Fatalf("after %d kills: %s", killed, &stderr)
-			}
-			after := storedTrials(t, db)
-			for name, trials := range before {
-				if kept := after[name][:min(len(trials), len(after[name]))]; !reflect.DeepEqual(trials, kept) && len(trials) > 0 {
-					t.Fatalf("after %d kills, problem %s: %s", killed, name, cmp.Diff(trials, kept))
-				}
-			}
-			if before = after; !finished {
+		db := filepath.Join(t.TempDir(), "tuna.db")
+		var stored map[string][]paramstore.Trial
+		var stdout string
+		for attempt, finished := 0, false; !finished; attempt++ {
+			// Later attempts get longer, so that a tune ends on a slow machine too.
+			patience := time.Duration(rng.Int64N(int64(wholeRun) * int64(2+attempt) / 4))
+			stdout, finished = runOrKill(t, args(db), patience)
+			if !finished {
 				killed++
-				continue
 			}
-			for _, row := range tuneRows(t, stdout.String()) {
-				if row.Trials != 120 || slices.ContainsFunc(after[row.Name], func(t paramstore.Trial) bool { return t.TimeUS < row.TimeUS }) {
-					t.Fatalf("after %d kills: %+v", killed, row)
-				}
+			before := stored
+			stored = storedTrials(t, db)
+			wantPrefix(t, before, stored)
+		}
+		for _, row := range tuneRows(t, stdout) {
+			faster := func(trial paramstore.Trial) bool { return trial.TimeUS < row.TimeUS }
+			if row.Trials != 120 || slices.ContainsFunc(stored[row.Name], faster) {
+				t.Fatalf("after %d kills: %+v", killed, row)
 			}
 		}
 	}
 }
 
-func tuneRows(t *testing.T, stdout string) []tuneRow {
+func tuneRows(t *testing.T, stdout string) []results.TuneRow {
 	t.Helper()
-	var parsed results[tuneRow]
+	var parsed results.List[results.TuneRow]
 	if err := json.Unmarshal([]byte(stdout), &parsed); err != nil || len(parsed.Results) == 0 {
 		t.Fatalf("%v: %s", err, stdout)
 	}
@@ -129,7 +154,8 @@ func tuneRows(t *testing.T, stdout string) []tuneRow {
 func TestTune_Interrupted(t *testing.T) {
 	recordings := madeUpRecordings(t)
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
-		db, stdout := filepath.Join(t.TempDir(), "tuna.db"), new(strings.Builder)
+		db := filepath.Join(t.TempDir(), "tuna.db")
+		stdout := new(strings.Builder)
 		cmd := exec.Command("tuna", "tune", "--replay", recordings, "--trials", "200", "--db", db, "--json")
 		cmd.Stdout = stdout
 		stderr, _ := cmd.StderrPipe()
@@ -143,7 +169,8 @@ func TestTune_Interrupted(t *testing.T) {
 		}
 		_ = cmd.Process.Signal(signal)
 		rest, _ := io.ReadAll(stderr)
-		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != status || !strings.Contains(string(rest), "the same command resumes") {
+		_ = cmd.Wait()
+		if cmd.ProcessState.ExitCode() != status || !strings.Contains(string(rest), "the same command resumes") {
 			t.Fatalf("%v: %v: %s", signal, cmd.ProcessState, rest)
 		}
 		stored := storedTrials(t, db)
@@ -156,7 +183,8 @@ func TestTune_Interrupted(t *testing.T) {
 }
 
 func TestTune_ShardsCoverEachProblemOnce(t *testing.T) {
-	recordings, seen := madeUpRecordings(t), map[string]int{}
+	recordings := madeUpRecordings(t)
+	seen := map[string]int{}
 	for shard := range 4 {
 		stdout, stderr, status := tuna(t, "tune", "--replay", recordings, "--trials", "4", "--json",
 			"--shard", fmt.Sprint(shard, "/4"), "--db", filepath.Join(t.TempDir(), "tuna.db"))

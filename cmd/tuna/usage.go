@@ -9,38 +9,45 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tuna-autotuner/tuna/internal/expr"
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/expr"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
 
 // explainUsage words a command's usage errors for users, and has it read numbers as files do.
 func explainUsage(cmd *cobra.Command) *cobra.Command {
-	check := cmd.Args
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
+	cmd.Args = explainArgs(cmd.Args)
+	cmd.SetFlagErrorFunc(suggestFlag)
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if kind := f.Value.Type(); kind == "int" || kind == "uint64" {
+			f.Value = wholeNumber{Value: f.Value}
+		}
+	})
+	return cmd
+}
+
+func explainArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case check == nil || check(cmd, args) == nil:
 			return nil
-		case cmd.Use == cmd.Name():
+		case cmd.Use == cmd.Name(): // its usage line names no argument
 			return fmt.Errorf("%s takes only flags, and %q is not one", cmd.Name(), args[0])
 		}
 		return fmt.Errorf("wrong number of arguments (%d); the usage is: %s", len(args), cmd.UseLine())
 	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		var unknown *pflag.NotExistError
-		if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
-			return err
-		}
-		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-		return fmt.Errorf("%w; %s", err, input.Hint("--"+unknown.GetSpecifiedName(), names))
-	})
-	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if kind := f.Value.Type(); kind == "int" || kind == "uint64" {
-			f.Value = wholeNumber{f.Value}
-		}
-	})
-	return cmd
+}
+
+// suggestFlag adds the likely flag to the error about an unknown long one.
+func suggestFlag(cmd *cobra.Command, err error) error {
+	var unknown *pflag.NotExistError
+	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
+		return errors.New(printable.Line(err.Error())) // it quotes what was typed
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	return printable.Errorf("%s; %s", err.Error(), input.Hint("--"+unknown.GetSpecifiedName(), names))
 }
 
 // wholeNumber is an integer flag that takes 1e3, and for which a leading zero does not mean octal.

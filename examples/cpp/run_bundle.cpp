@@ -7,6 +7,7 @@
 // It reads each input and stored buffer from data/NAME.bin, and writes each output there.
 #include <cuda.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <iostream>
@@ -18,8 +19,10 @@
 #define CU(call) check(call, #call)
 
 void check(CUresult status, const std::string& call) {
+  if (status == CUDA_SUCCESS) return;
   const char* text = nullptr;
-  if (status != CUDA_SUCCESS) cuGetErrorString(status, &text), throw std::runtime_error(call + ": " + (text ? text : "failed"));
+  cuGetErrorString(status, &text);
+  throw std::runtime_error(call + ": " + (text ? text : "failed"));
 }
 
 std::string read_file(const std::string& path) {
@@ -30,7 +33,11 @@ std::string read_file(const std::string& path) {
   return bytes.str();
 }
 
-size_t element_bytes(const std::string& type) { return std::stoi(type.substr(type.find_first_not_of("bfiu"))) / 8; }
+// A type is named by its kind and its bits, as in bf16 and f8e4m3.
+size_t element_bytes(const std::string& type) {
+  if (type == "bool") return 1;
+  return std::stoi(type.substr(type.find_first_not_of("bfiu"))) / 8;
+}
 
 struct Buffer {
   CUdeviceptr address = 0;
@@ -38,7 +45,7 @@ struct Buffer {
   bool output = false;
 };
 
-// Room for any argument.
+// Room for any argument but a struct.
 union Argument {
   CUdeviceptr address;
   int64_t integer;  // a narrower one is its first bytes
@@ -47,124 +54,210 @@ union Argument {
   CUtensorMap map;
 };
 
+CUtensorMapDataType unsigned_type(size_t bytes) {
+  if (bytes == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  if (bytes == 2) return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  return bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+}
+
+CUtensorMapSwizzle swizzle_of(size_t bytes) {
+  if (bytes == 0) return CU_TENSOR_MAP_SWIZZLE_NONE;
+  if (bytes == 32) return CU_TENSOR_MAP_SWIZZLE_32B;
+  return bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B;
+}
+
 struct Run {
-  std::string folder, data;
+  std::string bundle_folder;
+  std::string data_folder;
   json sizes;
   std::map<std::string, Buffer> buffers;  // one that is absent is a null pointer
 
-  void allocate(const json& program) {
-    for (const json& declared : program["buffers"]) {
-      if (!truth(evaluate(declared["when"], sizes))) continue;
-      const std::string name = declared["name"], role = declared["role"];
-      Buffer& b = buffers[name] = {0, element_bytes(declared["type"]), role == "output" || role == "inout"};
-      for (uint64_t size : extents(declared["shape"], sizes)) b.bytes *= size;
-      if (b.bytes == 0) continue;
-      CU(cuMemAlloc(&b.address, b.bytes));
-      // Each call leaves counters at zero, so a server clears them once, and keeps a set for each stream.
-      if (role == "counters") CU(cuMemsetD8Async(b.address, 0, b.bytes, nullptr));
-      if (role != "input" && role != "inout" && role != "stored") continue;
-      std::string bytes = read_file(data + "/" + name + ".bin");
+  std::string path_of(const std::string& buffer) const { return data_folder + "/" + buffer + ".bin"; }
+
+  void allocate(const json& declared) {
+    if (!truth(evaluate(declared["when"], sizes))) return;
+    const std::string name = declared["name"];
+    const std::string role = declared["role"];
+    Buffer& b = buffers[name];
+    b.output = role == "output" || role == "inout";
+    b.bytes = element_bytes(declared["type"]);
+    for (uint64_t size : extents(declared["shape"], sizes)) b.bytes *= size;
+    if (b.bytes == 0) return;
+    CU(cuMemAlloc(&b.address, b.bytes));
+    // Each call leaves counters at zero, so a server clears them once, and keeps a set for each stream.
+    if (role == "counters") CU(cuMemsetD8Async(b.address, 0, b.bytes, nullptr));
+    if (role == "input" || role == "inout" || role == "stored") {
+      const std::string bytes = read_file(path_of(name));
       if (bytes.size() != b.bytes) throw std::runtime_error(name + ".bin must have " + std::to_string(b.bytes) + " bytes");
       CU(cuMemcpyHtoD(b.address, bytes.data(), b.bytes));
     }
   }
 
-  void encode(const json& arg, Argument& out) {
-    const std::string type = arg.value("type", "");
-    const CUdeviceptr address = buffers[arg.value("buffer", "")].address;
-    if (arg.contains("value")) {
-      double v = number(evaluate(arg["value"], sizes));
-      if (type == "f32") out.f32 = float(v);
-      else if (type == "f64") out.f64 = v;
-      else if (type[0] == 'i' || type[0] == 'u') out.integer = int64_t(v);
-      else throw std::runtime_error("this example passes no " + type + " scalars");
-    } else if (arg.contains("box")) {
-      // The bundle lists dimensions outermost first, and the driver innermost first.
-      auto shape = extents(arg["shape"], sizes), box = extents(arg["box"], sizes);
-      cuuint64_t dims[5], strides[5], stride = element_bytes(type), swizzle = extents(arg["swizzle"], sizes)[0];
-      cuuint32_t boxes[5], steps[5] = {1, 1, 1, 1, 1};
-      auto kind = stride == 8 ? CU_TENSOR_MAP_DATA_TYPE_UINT64 : CUtensorMapDataType(stride / 2);
-      for (size_t i = 0; i < shape.size(); i++) dims[i] = shape.rbegin()[i], boxes[i] = box.rbegin()[i], strides[i] = stride *= dims[i];
-      CU(cuTensorMapEncodeTiled(&out.map, kind, shape.size(), (void*)address, dims, strides, boxes, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                swizzle == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CUtensorMapSwizzle(swizzle / 32),
-                                CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
-    } else {
-      out.address = address;
-    }
+  void encode_scalar(const json& arg, Argument& out) {
+    const std::string type = arg["type"];
+    const double value = number(evaluate(arg["value"], sizes));
+    if (type == "f32") out.f32 = float(value);
+    else if (type == "f64") out.f64 = value;
+    else if (type[0] == 'i' || type[0] == 'u') out.integer = int64_t(value);
+    else throw std::runtime_error("this example passes no " + type + " scalars");
   }
 
-  // A server would load each cubin once, and keep what it has evaluated for each batch size.
-  void launch(const json& l) {
-    auto grid = extents(l["grid"], sizes), block = extents(l["block"], sizes);
-    grid.resize(3, 1), block.resize(3, 1);
-    if (grid[0] * grid[1] * grid[2] == 0) return;
-    unsigned shared = extents(l["shared"], sizes)[0], cluster = extents(l["cluster"], sizes)[0];
+  void encode_tensor_map(const json& arg, Argument& out) {
+    // The bundle lists dimensions outermost first, and the driver innermost first.
+    const auto shape = extents(arg["shape"], sizes);
+    const auto box = extents(arg["box"], sizes);
+    const std::vector<cuuint64_t> dims(shape.rbegin(), shape.rend());
+    const std::vector<cuuint32_t> boxes(box.rbegin(), box.rend());
+    const std::vector<cuuint32_t> steps(dims.size(), 1);
+    const size_t element = element_bytes(arg["type"]);
+    std::vector<cuuint64_t> strides;  // in bytes, from the second dimension on
+    for (cuuint64_t size : dims) strides.push_back(size * (strides.empty() ? element : strides.back()));
+    if (arg.contains("strides")) {
+      const auto given = extents(arg["strides"], sizes);
+      std::copy(given.rbegin(), given.rend(), strides.begin());
+    }
+    CU(cuTensorMapEncodeTiled(&out.map, unsigned_type(element), dims.size(), (void*)buffers[arg["buffer"]].address,
+                              dims.data(), strides.data(), boxes.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                              swizzle_of(extents(arg["swizzle"], sizes)[0]), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  }
+
+  void encode(const json& arg, Argument& out) {
+    if (arg.contains("value")) encode_scalar(arg, out);
+    else if (arg.contains("box")) encode_tensor_map(arg, out);
+    else out.address = buffers[arg.value("buffer", "")].address;
+  }
+
+  // A struct's members lie at their offsets, with zeros between them. Any other argument is its own one member.
+  std::vector<char> lay_out(const json& arg) {
+    std::vector<char> bytes(arg.value("size", sizeof(Argument)));
+    for (const json& member : arg.value("members", json::array({arg}))) {
+      Argument value{};
+      encode(member, value);
+      size_t size = sizeof value.address;
+      if (member.contains("value")) size = element_bytes(member["type"]);
+      if (member.contains("box")) size = sizeof value.map;
+      std::memcpy(&bytes.at(member.value("offset", 0)), &value, size);
+    }
+    return bytes;
+  }
+
+  // Loads a launch's cubin, and fills its constants. A server would load each cubin once.
+  CUfunction load(const json& l) {
     CUmodule module;
-    CUfunction function;
-    CU(cuModuleLoadData(&module, read_file(folder + "/" + l["cubin"].get<std::string>()).data()));
-    CU(cuModuleGetFunction(&function, module, l["symbol"].get<std::string>().c_str()));
-    CU(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared));
+    CU(cuModuleLoadData(&module, read_file(bundle_folder + "/" + l["cubin"].get<std::string>()).data()));
     for (const auto& constant : l["constants"].items()) {
       CUdeviceptr target;
-      const Buffer& source = buffers[constant.value()];
       CU(cuModuleGetGlobal(&target, nullptr, module, constant.key().c_str()));
+      const Buffer& source = buffers[constant.value()];
       if (source.bytes) CU(cuMemcpyDtoDAsync(target, source.address, source.bytes, nullptr));
     }
-    std::vector<Argument> args(l["args"].size());
+    CUfunction function;
+    CU(cuModuleGetFunction(&function, module, l["symbol"].get<std::string>().c_str()));
+    return function;
+  }
+
+  // A server would keep what it has evaluated for each batch size.
+  void launch(const json& l) {
+    auto grid = extents(l["grid"], sizes);
+    auto block = extents(l["block"], sizes);
+    grid.resize(3, 1);
+    block.resize(3, 1);
+    if (grid[0] * grid[1] * grid[2] == 0) return;
+
+    CUlaunchConfig config{unsigned(grid[0]),  unsigned(grid[1]),  unsigned(grid[2]),
+                          unsigned(block[0]), unsigned(block[1]), unsigned(block[2])};
+    config.sharedMemBytes = extents(l["shared"], sizes)[0];
+    CUlaunchAttribute cluster{};
+    cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    cluster.value.clusterDim = {unsigned(extents(l["cluster"], sizes)[0]), 1, 1};
+    config.attrs = &cluster;
+    config.numAttrs = cluster.value.clusterDim.x > 1 ? 1 : 0;
+
+    std::vector<std::vector<char>> args;
+    for (const json& arg : l["args"]) args.push_back(lay_out(arg));
     std::vector<void*> pointers;
-    for (size_t i = 0; i < args.size(); i++) encode(l["args"][i], args[i]), pointers.push_back(&args[i]);
-    CUlaunchAttribute attribute{};
-    attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, attribute.value.clusterDim = {cluster, 1, 1};
-    CUlaunchConfig config{unsigned(grid[0]),  unsigned(grid[1]), unsigned(grid[2]), unsigned(block[0]), unsigned(block[1]),
-                          unsigned(block[2]), shared,            nullptr,           &attribute,         cluster > 1};
+    for (auto& bytes : args) pointers.push_back(bytes.data());
+    const CUfunction function = load(l);
+    CU(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, config.sharedMemBytes));
     CU(cuLaunchKernelEx(&config, function, pointers.data(), nullptr));
+  }
+
+  void run(const json& program) {
+    for (const json& declared : program["buffers"]) allocate(declared);
+    for (const json& l : program["launches"]) launch(l);
   }
 
   void save_outputs() {
     CU(cuStreamSynchronize(nullptr));
     for (const auto& [name, b] : buffers) {
       if (!b.output) continue;
-      std::string bytes(b.bytes, 0), path = data + "/" + name + ".bin";
+      std::string bytes(b.bytes, 0);
       if (b.bytes) CU(cuMemcpyDtoH(bytes.data(), b.address, b.bytes));
-      if (!(std::ofstream(path, std::ios::binary) << bytes << std::flush)) throw std::runtime_error("cannot write " + path);
+      std::ofstream file(path_of(name), std::ios::binary);
+      file << bytes << std::flush;
+      if (!file) throw std::runtime_error("cannot write " + path_of(name));
     }
   }
 };
 
-int main(int argc, char** argv) try {
-  if (argc < 4) throw std::runtime_error("usage: run_bundle BUNDLE_FOLDER DATA_FOLDER KERNEL NAME=VALUE...");
-  Run run{argv[1], argv[2], json::object(), {}};
-  for (int i = 4; i < argc; i++) {
-    const char* value = std::strchr(argv[i], '=');
-    if (!value++) throw std::runtime_error(std::string("expected NAME=VALUE, not ") + argv[i]);
-    run.sizes[std::string(argv[i], value - argv[i] - 1)] = json::accept(value) ? json::parse(value) : json(value);
-  }
-  const json bundle = json::parse(read_file(run.folder + "/bundle.json"));
-  if (bundle.at("version") != 1) throw std::runtime_error("this program reads version 1 bundles");
+struct Card {
+  char name[256];
+  int arch;
+  int sms;
+};
+
+// Makes the first card this thread's.
+Card open_card(int min_driver) {
+  CU(cuInit(0));
+  int driver;
+  CU(cuDriverGetVersion(&driver));
+  if (driver < min_driver) throw std::runtime_error("the bundle needs a newer driver");
 
   CUdevice device;
-  CUcontext context;
-  char gpu[256];
-  int driver, major, minor, sms;
-  CU(cuInit(0));
-  CU(cuDriverGetVersion(&driver));
-  if (driver < bundle["min_driver"]) throw std::runtime_error("the bundle needs a newer driver");
   CU(cuDeviceGet(&device, 0));
-  CU(cuDeviceGetName(gpu, sizeof gpu, device));
+  Card card;
+  int major, minor;
+  CU(cuDeviceGetName(card.name, sizeof card.name, device));
   CU(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
   CU(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
-  CU(cuDeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+  CU(cuDeviceGetAttribute(&card.sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+  card.arch = 10 * major + minor;
+
+  CUcontext context;
   CU(cuDevicePrimaryCtxRetain(&context, device));
   CU(cuCtxPushCurrent(context));
-  run.sizes["sms"] = sms;
+  return card;
+}
 
-  const json& family = find_family(bundle, argv[3], 10 * major + minor, run.sizes);
-  const json& program = choose_program(family, gpu, run.sizes);
-  for (const json* part : {&choose_packing(family, run.sizes), &program}) {
-    run.allocate(*part);
-    for (const json& launch : (*part)["launches"]) run.launch(launch);
+// A value that is not JSON, such as fp4, is text.
+json parse_problem(const std::vector<std::string>& pairs) {
+  json problem = json::object();
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos) throw std::runtime_error("expected NAME=VALUE, not " + pair);
+    const std::string value = pair.substr(equals + 1);
+    problem[pair.substr(0, equals)] = json::accept(value) ? json::parse(value) : json(value);
   }
-  run.save_outputs();
+  return problem;
+}
+
+int main(int argc, char** argv) try {
+  if (argc < 4) throw std::runtime_error("usage: run_bundle BUNDLE_FOLDER DATA_FOLDER KERNEL NAME=VALUE...");
+  Run call;
+  call.bundle_folder = argv[1];
+  call.data_folder = argv[2];
+  call.sizes = parse_problem({argv + 4, argv + argc});
+  const json bundle = json::parse(read_file(call.bundle_folder + "/bundle.json"));
+  if (bundle.at("version") > 2) throw std::runtime_error("this program reads bundles up to version 2");
+
+  const Card card = open_card(bundle["min_driver"]);
+  call.sizes["sms"] = card.sms;
+  const json& family = find_family(bundle, argv[3], card.arch, call.sizes);
+  const json& program = choose_program(family, card.name, call.sizes);
+  call.run(choose_packing(family, call.sizes));
+  call.run(program);
+  call.save_outputs();
   std::cout << program.value("config", json::object()) << '\n';
 } catch (const std::exception& error) {
   std::cerr << "run_bundle: " << error.what() << '\n';

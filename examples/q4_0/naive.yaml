@@ -24,6 +24,7 @@ constraints:
 
 buffers:
   x: {type: f16, shape: [m, k], fill: normal}
+  # cold: a model reads each weight once a token, so it never finds them in L2.
   w: {type: u8, shape: [blocks, 18], fill: bits, cold: true}
   y: {role: output, type: f16, shape: [m, n], expect: exact}
   exact: {role: reference, type: f32, shape: [m, n]}
@@ -49,6 +50,7 @@ launches:
     block: [BLOCK_N, BLOCK_M]
     args: [x, w, y, {i32: m}, {i32: n}, {i32: k}]
 
+# Rounding Y to fp16 alone can cost 5e-4.
 tolerance: 1e-3
 work: {flops: 2 * m * n * k, bytes: 18 * blocks + 2 * m * (n + k)}
 cublas: {type: f16, m: m, n: n, k: k, transpose_b: true}

@@ -21,7 +21,9 @@ __device__ inline Half narrow(float f) {
   return h;
 }
 
+// Every lane of the warp must call it, and every lane gets the sum.
 __device__ inline float warp_sum(float v) {
-  for (int apart = 16; apart > 0; apart /= 2) v += __shfl_xor_sync(~0u, v, apart);
+  for (int apart = 16; apart > 0; apart /= 2)
+    v += __shfl_xor_sync(~0u, v, apart);
   return v;
 }

@@ -4,6 +4,7 @@ name: q4_0_tiled
 source: tiled.cu
 
 parameters:
+  # null removes what naive.yaml declared.
   BLOCK_N: null
   BLOCK_M: null
   WARPS: {values: [2, 4, 8, 16], default: 8}
@@ -15,6 +16,7 @@ let:
   tile_bytes: TOKENS * 32 * 33 * 4
 
 constraints:
+  # A static __shared__ array may be 48 KiB, whatever the card.
   the tile fits: tile_bytes <= 48 * 1024
   the sums stay in registers: ROWS * TOKENS <= 64
 

@@ -7,9 +7,11 @@ let:
   tile_bytes: TOKENS * 32 * 9 * 16
 
 constraints:
+  # Dynamic shared memory may use all that the card has.
   the tile fits: tile_bytes <= max_shared
 
 buffers:
+  # `prepare` rewrites the stored weights as the packed ones, once, and is not timed.
   w: {role: stored, type: u8, shape: [blocks, 18], fill: bits}
   nibbles: {role: packed, type: u8, shape: [blocks, 16]}
   scales: {role: packed, type: f16, shape: [blocks]}

@@ -2,11 +2,12 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rig"
-	"github.com/tuna-autotuner/tuna/internal/stats"
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/stats"
 )
 
 // Result is one config's figures. A time is the median of its samples, and zero if it is absent.
@@ -23,94 +24,153 @@ type Result struct {
 	ReadFloorUS  float64      `json:"read_floor_us,omitempty"`
 	RelError     float64      `json:"rel_error"`
 	ClockShare   float64      `json:"clock_share,omitempty"`
+	ByEvents     bool         `json:"by_events,omitempty"`
 	Failure      plan.Failure `json:"failure,omitempty"`
 	Detail       string       `json:"detail,omitempty"`
 	Warnings     []string     `json:"warnings,omitempty"`
 }
 
-// pile gathers batches of rounds.
-type pile []rig.Race
+// batches is the batches of rounds that were taken of one problem.
+type batches []evaluate.Timing
 
-func (p pile) series(of func(rig.Race) []float64) (all []float64) {
-	for _, race := range p {
-		all = append(all, of(race)...)
+// series joins one kind of sample across the batches.
+func (b batches) series(of func(evaluate.Timing) []float64) []float64 {
+	var all []float64
+	for _, batch := range b {
+		all = append(all, of(batch)...)
 	}
 	return all
 }
 
-func (p pile) samples(config int) []float64 {
-	return p.series(func(r rig.Race) []float64 { return r.Readings[config].Samples })
+func (b batches) samples(config int) []float64 {
+	return b.series(func(t evaluate.Timing) []float64 { return t.Readings[config].Samples })
 }
 
-// Measure calls race, which samples the same configs each time, until the rule is met for all of
+func (b batches) median(of func(evaluate.Timing) []float64) float64 {
+	return stats.Median(b.series(of))
+}
+
+// measurement is the sampling of one problem's configs.
+type measurement struct {
+	rule    Rule
+	all     batches
+	clean   batches  // those that were not throttled
+	results []Result // for each config
+}
+
+// Measure calls sample, which samples the same configs each time, until the rule is met for all of
 // them or its timeout passes. A config that fails in any batch has no time.
-func Measure(rule Rule, peakGBs float64, race func(rounds int) (rig.Race, error)) ([]Result, error) {
-	var kept, all pile
-	var results []Result
-	start, rounds, met := time.Now(), 0, false
-	for next := rule.Next(0, 0); next > 0 && !met; next = rule.Next(rounds, time.Since(start)) {
-		batch, err := race(next)
+func Measure(rule Rule, peakGBs float64, sample func(rounds int) (evaluate.Timing, error)) ([]Result, error) {
+	m := measurement{rule: rule}
+	start := time.Now()
+	taken := 0
+	for rounds := rule.Next(0, 0); rounds > 0; rounds = rule.Next(taken, time.Since(start)) {
+		batch, err := sample(rounds)
 		if err != nil {
 			return nil, err
 		}
-		if rounds == 0 {
-			results = make([]Result, len(batch.Readings))
-		}
-		if rounds, all = rounds+next, append(all, batch); !rule.Throttled(batch.ClockShare) {
-			kept = append(kept, batch)
-		}
-		met = true
-		for i, reading := range batch.Readings {
-			if r := &results[i]; reading.Failure != "" {
-				r.Failure, r.Detail = reading.Failure, reading.Detail
-			} else if r.Failure == "" {
-				r.RelError, met = max(r.RelError, reading.RelError), met && rule.Met(kept.samples(i))
-			}
+		taken += rounds
+		m.add(batch)
+		if m.enough() {
+			break
 		}
 	}
-	for i := range results {
-		if results[i].Failure == "" {
-			results[i].fill(rule, peakGBs, i, kept, all)
+	for config := range m.results {
+		if m.results[config].Failure == "" {
+			m.summarise(config, peakGBs)
 		}
 	}
-	return results, nil
+	return m.results, nil
 }
 
-func (r *Result) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+func (m *measurement) add(batch evaluate.Timing) {
+	if m.results == nil {
+		m.results = make([]Result, len(batch.Readings))
+	}
+	m.all = append(m.all, batch)
+	if !m.rule.Throttled(batch.ClockShare) {
+		m.clean = append(m.clean, batch)
+	}
+	for config, reading := range batch.Readings {
+		r := &m.results[config]
+		if reading.Failure != "" {
+			r.Failure = reading.Failure
+			r.Detail = reading.Detail
+		} else if r.Failure == "" {
+			r.RelError = max(r.RelError, reading.RelError)
+		}
+		if reading.Note != "" && !slices.Contains(r.Warnings, reading.Note) {
+			r.warn("%s", reading.Note)
+		}
+		if reading.ByEvents && !r.ByEvents {
+			r.ByEvents = true
+			r.warn("timed by events, with any gaps between its launches, since it cannot be captured in a CUDA graph")
+		}
+	}
 }
 
-func (r *Result) fill(rule Rule, peakGBs float64, config int, kept, all pile) {
+// enough reports whether every config has met the rule, or failed.
+func (m *measurement) enough() bool {
+	for config, r := range m.results {
+		if r.Failure == "" && !m.rule.Met(m.clean.samples(config)) {
+			return false
+		}
+	}
+	return true
+}
+
+// summarise fills in one config's figures, and warns of what makes them doubtful.
+func (m *measurement) summarise(config int, peakGBs float64) {
+	r := &m.results[config]
+	clean := len(m.clean.samples(config))
+	throttled := len(m.all.samples(config)) - clean
+
 	// A card at its power limit may never reach the clock asked for. Its times are still its own.
-	clean, taken := len(kept.samples(config)), len(all.samples(config))
-	throttled := clean < taken && clean < max(rule.MinSamples, 1)
-	if throttled {
-		kept = all
+	keepThrottled := throttled > 0 && clean < max(m.rule.MinSamples, 1)
+	kept := m.clean
+	if keepThrottled {
+		kept = m.all
 	}
-	samples := kept.samples(config)
-	r.TimeUS, r.Noise, r.Samples = stats.Median(samples), stats.Noise(samples), len(samples)
-	r.CublasUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.Cublas }))
-	r.ReadFloorUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.Floor }))
-	r.ClockShare = stats.Median(kept.series(func(race rig.Race) []float64 { return []float64{race.ClockShare} }))
-	r.CPUUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.CPU[config : config+1] }))
-	r.BatchUS = stats.Median(kept.series(func(race rig.Race) []float64 { return race.Hot[config] }))
-	if r.TimeUS > 0 {
-		r.GBs, r.TFLOPs = all[0].Bytes/r.TimeUS/1e3, all[0].Flops/r.TimeUS/1e6
-	}
-	if peakGBs > 0 {
-		r.BandwidthUse = r.GBs / peakGBs
-	}
+	r.setTimes(kept, config)
+	r.setRates(m.all[0], peakGBs)
 
 	switch {
-	case throttled:
-		r.warn("timed at %.0f%% of the highest clock: the card stayed below %.0f%% until the timeout, so no sample was discarded", 100*r.ClockShare, 100*rule.MinClock)
-	case clean < taken:
-		r.warn("discarded %d samples taken below %.0f%% of the highest clock", taken-clean, 100*rule.MinClock)
+	case keepThrottled:
+		r.warn("timed at %.0f%% of the default clock: the card stayed below %.0f%% until the timeout, so no sample was discarded",
+			100*r.ClockShare, 100*m.rule.MinClock)
+	case throttled > 0:
+		r.warn("discarded %d samples taken below %.0f%% of the default clock", throttled, 100*m.rule.MinClock)
 	}
-	if !rule.Met(samples) {
-		r.warn("stopped at the timeout of %v, with %d samples and %.2f%% noise", rule.Timeout, r.Samples, 100*r.Noise)
+	if !m.rule.Met(kept.samples(config)) {
+		r.warn("stopped at the timeout of %v, with %d samples and %.2f%% noise", m.rule.Timeout, r.Samples, 100*r.Noise)
 	}
 	if r.BandwidthUse > 1 {
 		r.warn("the time implies more than the card's bandwidth: the data stayed in a cache, or the manifest overstates its bytes")
 	}
+}
+
+func (r *Result) setTimes(kept batches, config int) {
+	samples := kept.samples(config)
+	r.TimeUS = stats.Median(samples)
+	r.Noise = stats.Noise(samples)
+	r.Samples = len(samples)
+	r.CublasUS = kept.median(func(t evaluate.Timing) []float64 { return t.Cublas })
+	r.ReadFloorUS = kept.median(func(t evaluate.Timing) []float64 { return t.Floor })
+	r.ClockShare = kept.median(func(t evaluate.Timing) []float64 { return []float64{t.ClockShare} })
+	r.CPUUS = kept.median(func(t evaluate.Timing) []float64 { return []float64{t.CPU[config]} })
+	r.BatchUS = kept.median(func(t evaluate.Timing) []float64 { return t.Hot[config] })
+}
+
+func (r *Result) setRates(batch evaluate.Timing, peakGBs float64) {
+	if r.TimeUS > 0 {
+		r.GBs = batch.Bytes / r.TimeUS / 1e3
+		r.TFLOPs = batch.Flops / r.TimeUS / 1e6
+	}
+	if peakGBs > 0 {
+		r.BandwidthUse = r.GBs / peakGBs
+	}
+}
+
+func (r *Result) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }

@@ -1,11 +1,6 @@
 package bench
 
-import (
-	"slices"
-
-	"github.com/tuna-autotuner/tuna/internal/lineup"
-	"github.com/tuna-autotuner/tuna/internal/rules"
-)
+import "github.com/tuna-autotuner/tuna/internal/spec/rules"
 
 // Total is a model's time at one format and batch size: the sum of its shapes, weighted by count.
 type Total struct {
@@ -18,29 +13,13 @@ type Total struct {
 	Speedup     float64      `json:"speedup,omitempty"` // over cuBLAS
 }
 
-// Totals sums results, which hold one for each entrant of a problem. A total that would lack one
-// of its shapes is left out.
-func Totals(problems []*lineup.Problem, results map[*lineup.Problem][]Result) []Total {
-	var order []rules.Values
-	groups, apart := map[string][]*lineup.Problem{}, telling(problems)
-	for _, p := range problems {
-		common := rules.Values{}
-		for i, name := range p.Kernel.Rules.Keys() {
-			if v, ok := p.Problem[name]; ok && (i == 0 || apart[name]) {
-				common[name] = v
-			}
-		}
-		if groups[common.String()] == nil {
-			order = append(order, common)
-		}
-		groups[common.String()] = append(groups[common.String()], p)
-	}
+// Totals sums the problems' times for each source of configs. A total that would lack one of its
+// shapes is left out.
+func Totals(timed []Timed) []Total {
 	var totals []Total
-	for _, common := range order {
-		group := groups[common.String()]
-		for _, e := range group[0].Entrants {
-			if total, whole := sum(group, e.Source, results); whole {
-				total.Problem = common
+	for _, g := range groups(timed) {
+		for _, candidate := range g.members[0].Candidates {
+			if total, whole := g.sum(candidate.Source); whole {
 				totals = append(totals, total)
 			}
 		}
@@ -48,42 +27,63 @@ func Totals(problems []*lineup.Problem, results map[*lineup.Problem][]Result) []
 	return totals
 }
 
-// telling returns the attributes that keep totals apart: those that every kernel has, such as the
-// format, and those that a shape is swept over.
-func telling(problems []*lineup.Problem) map[string]bool {
-	apart, first := map[string]bool{}, map[string]*lineup.Problem{}
-	for _, p := range problems {
-		if first[p.Name] == nil {
-			first[p.Name] = p
-		}
-		for _, a := range p.Kernel.Rules.Attributes {
-			if _, known := apart[a.Name]; !known {
-				apart[a.Name] = !slices.ContainsFunc(problems, func(q *lineup.Problem) bool { return !slices.Contains(q.Kernel.Rules.Keys(), a.Name) })
-			}
-			apart[a.Name] = apart[a.Name] || rules.Spell(p.Problem[a.Name]) != rules.Spell(first[p.Name].Problem[a.Name])
-		}
-	}
-	return apart
+// group is the problems that one step of a model runs.
+type group struct {
+	common  rules.Values
+	members []Timed
 }
 
-func sum(group []*lineup.Problem, source string, results map[*lineup.Problem][]Result) (t Total, whole bool) {
-	t = Total{Source: source, Shapes: len(group)}
-	cublas, floor := true, true
-	for _, p := range group {
-		i := slices.IndexFunc(p.Entrants, func(e lineup.Entrant) bool { return e.Source == source })
-		if i < 0 || i >= len(results[p]) || results[p][i].TimeUS == 0 {
-			return t, false
+// groups returns them in the order of their first members.
+func groups(timed []Timed) []*group {
+	var parts []rules.Part
+	for _, t := range timed {
+		parts = append(parts, rules.Part{Name: t.Name, Rules: t.Kernel.Rules, Problem: t.Job.Problem})
+	}
+	byKey := map[string]*group{}
+	var ordered []*group
+	for i, common := range rules.Totalled(parts) {
+		key := common.String()
+		if byKey[key] == nil {
+			byKey[key] = &group{common: common}
+			ordered = append(ordered, byKey[key])
 		}
-		r, count := results[p][i], float64(p.Count)
-		t.TimeUS, t.CublasUS, t.ReadFloorUS = t.TimeUS+count*r.TimeUS, t.CublasUS+count*r.CublasUS, t.ReadFloorUS+count*r.ReadFloorUS
-		cublas, floor = cublas && r.CublasUS > 0, floor && r.ReadFloorUS > 0
+		byKey[key].members = append(byKey[key].members, timed[i])
 	}
-	if !cublas {
-		t.CublasUS = 0
+	return ordered
+}
+
+func (g *group) sum(source string) (total Total, whole bool) {
+	total = Total{Problem: g.common, Source: source, Shapes: len(g.members)}
+	allHaveCublas := true
+	allHaveFloor := true
+	for _, member := range g.members {
+		r := member.resultOf(source)
+		if r.TimeUS == 0 {
+			return Total{}, false
+		}
+		count := float64(member.Count)
+		total.TimeUS += count * r.TimeUS
+		total.CublasUS += count * r.CublasUS
+		total.ReadFloorUS += count * r.ReadFloorUS
+		allHaveCublas = allHaveCublas && r.CublasUS > 0
+		allHaveFloor = allHaveFloor && r.ReadFloorUS > 0
 	}
-	if !floor {
-		t.ReadFloorUS = 0
+	if !allHaveCublas {
+		total.CublasUS = 0
 	}
-	t.Speedup = t.CublasUS / t.TimeUS
-	return t, true
+	if !allHaveFloor {
+		total.ReadFloorUS = 0
+	}
+	total.Speedup = total.CublasUS / total.TimeUS
+	return total, true
+}
+
+// resultOf returns the figures of the config from a source, which are zero if it has none.
+func (t Timed) resultOf(source string) Result {
+	for i, result := range t.Results {
+		if t.Candidates[i].Source == source {
+			return result
+		}
+	}
+	return Result{}
 }

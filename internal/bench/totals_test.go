@@ -6,23 +6,25 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tuna-autotuner/tuna/internal/lineup"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/bench/selection"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 func TestTotals(t *testing.T) {
-	var problems []*lineup.Problem
-	results := map[*lineup.Problem][]Result{}
+	var timed []Timed
 	add := func(name, kernel, problem string, count int64, us, cublas float64) {
 		k, loadErr := kernels.Load(kernel)
 		values, err := rules.ParseValues(problem)
 		if loadErr != nil || err != nil {
 			t.Fatal(loadErr, err)
 		}
-		p := &lineup.Problem{Job: shapes.Job{Name: name, Count: count, Kernel: k, Problem: values}, Entrants: []lineup.Entrant{{Source: "winner"}}}
-		problems, results[p] = append(problems, p), []Result{{TimeUS: us, CublasUS: cublas}}
+		p := &selection.Problem{
+			Job:        shapes.Job{Name: name, Count: count, Kernel: k, Problem: values},
+			Candidates: []selection.Candidate{{Source: "winner"}},
+		}
+		timed = append(timed, Timed{Problem: p, Results: []Result{{TimeUS: us, CublasUS: cublas}}})
 	}
 	add("a", "gemm", "format=fp4 m=1 n=64", 10, 1, 4)
 	add("b", "gemm", "format=fp4 m=1 n=32", 1, 10, 20)
@@ -35,10 +37,14 @@ func TestTotals(t *testing.T) {
 	add("b", "gemm", "format=fp4 m=32 n=32", 1, 0, 0)
 
 	var got []string
-	for _, total := range Totals(problems, results) {
+	for _, total := range Totals(timed) {
 		got = append(got, fmt.Sprintf("%v: %d shapes, %g µs, %gx", total.Problem, total.Shapes, total.TimeUS, total.Speedup))
 	}
-	want := []string{"format=fp4 m=1: 2 shapes, 20 µs, 3x", "format=nf4 m=1: 1 shapes, 20 µs, 2x", "format=fp4 m=16: 2 shapes, 40 µs, 0x"}
+	want := []string{
+		"format=fp4 m=1: 2 shapes, 20 µs, 3x",
+		"format=nf4 m=1: 1 shapes, 20 µs, 2x",
+		"format=fp4 m=16: 2 shapes, 40 µs, 0x",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/lineup"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/bench/selection"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -31,8 +31,8 @@ var (
 		"act=bf16 format=mxfp4", "act=bf16 format=nvfp4", "act=bf16 format=int4", "act=bf16 format=int4 group=128 zeros=true",
 		"act=bf16 format=int4 group=32 act_order=true", "act=bf16 format=int8", "act=bf16 format=q4_0", "act=bf16 format=q8_0",
 	})
-	passes   = []string{"pass=forward", "pass=backward_input", "pass=backward_weight"}
-	standIns = []string{"v100", "t4", "a6000", "rtx5070-laptop"}
+	passes     = []string{"pass=forward", "pass=backward_input", "pass=backward_weight"}
+	otherCards = []string{"v100", "t4", "a6000", "rtx5070-laptop"}
 )
 
 // family is one kind of problem on one kind of card.
@@ -53,7 +53,7 @@ func (f family) supported() bool {
 
 func families(kernel string, gpu gpus.Spec, kinds ...string) (list []family) {
 	for _, kind := range kinds {
-		if f := (family{kernel, kind, gpu}); f.supported() {
+		if f := (family{kernel: kernel, kind: kind, gpu: gpu}); f.supported() {
 			list = append(list, f)
 		}
 	}
@@ -74,22 +74,24 @@ func (f family) at(t *testing.T, shape string) *kernels.Instance {
 func (f family) sample(t *testing.T) (configs []rules.Values) {
 	t.Helper()
 	for i, regime := range []struct{ shape, only string }{
-		{"m=16 n=8192 k=8192", "variant=mma"},
-		{"m=128 n=8192 k=8192", "variant=mma"},
-		{"m=48 n=8192 k=8192", "variant=wgmma"},
-		{"m=2048 n=8192 k=8192", "variant=wgmma schedule=persistent"},
+		{shape: "m=16 n=8192 k=8192", only: "variant=mma"},
+		{shape: "m=128 n=8192 k=8192", only: "variant=mma"},
+		{shape: "m=48 n=8192 k=8192", only: "variant=wgmma"},
+		{shape: "m=2048 n=8192 k=8192", only: "variant=wgmma schedule=persistent"},
 	} {
 		if i > 1 && f.kernel != "gemm" {
 			break
 		}
-		in, only := f.at(t, regime.shape), map[string][]any{}
+		in := f.at(t, regime.shape)
+		only := map[string][]any{}
 		for name, v := range values(regime.only) {
 			only[name] = []any{v}
 		}
 		space, err := in.Space(only)
-		ok(t, err)
-		drawn := lineup.Sample(in, space, 1, uint64(10*f.gpu.Arch+i))
-		if wanted := i < 2 || f.gpu.Arch == 90 && !strings.Contains(f.kind, "q8_1"); wanted && len(drawn) == 0 {
+		check(t, err)
+		drawn := selection.Sample(in, space, 1, uint64(10*f.gpu.Arch+i))
+		hasWgmma := f.gpu.Arch == 90 && !strings.Contains(f.kind, "q8_1")
+		if len(drawn) == 0 && (i < 2 || hasWgmma) {
 			t.Fatalf("%v has no config with %s at %s", f, regime.only, regime.shape)
 		}
 		configs = append(configs, drawn...)
@@ -97,6 +99,12 @@ func (f family) sample(t *testing.T) (configs []rules.Values) {
 	return configs
 }
 
+// oneOf returns a list of the config whose turn it is.
+func oneOf(configs []rules.Values, turn int) []rules.Values {
+	return []rules.Values{configs[turn%len(configs)]}
+}
+
+// choices returns a parameter's values, or one nil if the kernel has no such parameter.
 func choices(in *kernels.Instance, name string) []any {
 	r := in.Kernel.Rules
 	if i := slices.Index(r.ParameterNames(), name); i >= 0 {
@@ -113,7 +121,8 @@ func launches(in *kernels.Instance, configs []rules.Values, turn int) (legal []r
 		for j, schedule := range choices(in, "schedule") {
 			for _, split := range []any{splits[0], splits[1+(turn+i+j)%(len(splits)-1)]} {
 				partial := maps.Clone(config)
-				partial["schedule"], partial["split"] = schedule, split
+				partial["schedule"] = schedule
+				partial["split"] = split
 				if c := must(in.Kernel.Rules.Complete(in.Problem, in.GPU, partial)); in.Check(c) == nil {
 					legal = append(legal, c)
 				}
@@ -123,16 +132,16 @@ func launches(in *kernels.Instance, configs []rules.Values, turn int) (legal []r
 	return legal
 }
 
-func entered(in *kernels.Instance, configs ...rules.Values) *lineup.Problem {
-	p := &lineup.Problem{Job: shapes.Job{Name: in.Kernel.Name, Kernel: in.Kernel, Problem: in.Problem}, Instance: in}
+func withConfigs(in *kernels.Instance, configs ...rules.Values) *selection.Problem {
+	p := &selection.Problem{Job: shapes.Job{Name: in.Kernel.Name, Kernel: in.Kernel, Problem: in.Problem}, Instance: in}
 	for _, config := range configs {
-		p.Entrants = append(p.Entrants, lineup.Entrant{Config: config})
+		p.Candidates = append(p.Candidates, selection.Candidate{Config: config})
 	}
 	return p
 }
 
-// over returns the launches of configs at each shape. Where none is legal, the default stands in.
-func (f family) over(t *testing.T, configs []rules.Values, shapes ...string) (problems []*lineup.Problem) {
+// over returns the launches of configs at each shape. Where none is legal, it takes the default.
+func (f family) over(t *testing.T, configs []rules.Values, shapes ...string) (problems []*selection.Problem) {
 	t.Helper()
 	for turn, shape := range shapes {
 		in := f.at(t, shape)
@@ -143,7 +152,7 @@ func (f family) over(t *testing.T, configs []rules.Values, shapes ...string) (pr
 		if len(legal) == 0 {
 			t.Fatalf("%v has no legal launch at %s", f, shape)
 		}
-		problems = append(problems, entered(in, legal...))
+		problems = append(problems, withConfigs(in, legal...))
 	}
 	return problems
 }

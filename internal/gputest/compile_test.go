@@ -6,51 +6,62 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 // One card for each architecture.
 var architectures = []string{"v100", "t4", "a100", "a6000", "rtx4090", "h100", "b200", "rtx5090"}
 
+var formats = []string{"fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0"}
+
 // Every format is compiled for every architecture, which take turns at its groups and activations.
 func TestSampledConfigsCompile(t *testing.T) {
 	if noNVRTC != nil {
 		t.Skip(noNVRTC)
-	} else if testing.Short() {
+	}
+	if testing.Short() {
 		t.Skip("it takes two minutes of CPU")
 	}
 	t.Parallel()
-	for a, name := range architectures {
-		gpu := known(name)
-		list := slices.Concat(families("moe", gpu, coreKinds[a]), families("mlp", gpu, passes[a%len(passes)]))
-		for _, format := range []string{"fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0"} {
-			kinds := slices.DeleteFunc(families("gemm", gpu, allKinds...), func(f family) bool { return values(f.kind)["format"] != format })
-			list = append(list, kinds[(a+len(list))%len(kinds)])
+	for turn, name := range architectures {
+		for i, f := range familiesToCompile(known(name), turn) {
+			t.Run(f.String(), func(t *testing.T) { checkCompiles(t, f, turn+i) })
 		}
-		for i, f := range list {
-			t.Run(f.String(), func(t *testing.T) {
-				if err := pool.NVRTC.Suits(gpu.Arch, 0); err != nil {
-					t.Skip(err)
-				}
-				t.Parallel()
-				configs, in := f.sample(t), f.at(t, "m=16 n=8192 k=8192")
-				config := launches(in, configs[(a+i)%len(configs):][:1], 0)[0]
-				call, setup := must(in.Plan(config)), must(in.Setup())
-				if (a+i)%4 == 0 {
-					call.Launches = slices.Concat(call.Launches, setup.Launches())
-				}
-				used, err := pool.Link(t.Context(), gpu.Arch, call.Launches)
-				if err != nil {
-					t.Fatalf("--config %q\n%v", config, err)
-				}
-				for j, l := range call.Launches {
-					threads := int(l.Block[0] * l.Block[1] * l.Block[2])
-					if u := used[j]; int(l.Shared)+u.StaticShared > gpu.MaxShared || u.Registers*threads > 65536 {
-						t.Errorf("--config %q: %s cannot be launched with %+v, %d threads and %d shared bytes", config, l.Name, u, threads, l.Shared)
-					}
-				}
-			})
+	}
+}
+
+func familiesToCompile(gpu gpus.Spec, turn int) []family {
+	list := slices.Concat(families("moe", gpu, coreKinds[turn]), families("mlp", gpu, passes[turn%len(passes)]))
+	for _, format := range formats {
+		otherFormat := func(f family) bool { return values(f.kind)["format"] != format }
+		kinds := slices.DeleteFunc(families("gemm", gpu, allKinds...), otherFormat)
+		list = append(list, kinds[(turn+len(list))%len(kinds)])
+	}
+	return list
+}
+
+// checkCompiles compiles one of a family's configs and, on every fourth turn, its untimed launches.
+func checkCompiles(t *testing.T, f family, turn int) {
+	if err := pool.NVRTC.Suits(f.gpu.Arch, 0); err != nil {
+		t.Skip(err)
+	}
+	t.Parallel()
+	in := f.at(t, "m=16 n=8192 k=8192")
+	config := launches(in, oneOf(f.sample(t), turn), 0)[0]
+	call := must(in.Plan(config))
+	if turn%4 == 0 {
+		call.Launches = slices.Concat(call.Launches, must(in.Setup()).Launches())
+	}
+	used, err := pool.Link(t.Context(), f.gpu.Arch, call.Launches)
+	if err != nil {
+		t.Fatalf("--config %q\n%v", config, err)
+	}
+	const registersPerSM = 65536
+	for i, l := range call.Launches {
+		threads := int(l.Block[0] * l.Block[1] * l.Block[2])
+		if u := used[i]; int(l.Shared)+u.StaticShared > f.gpu.MaxShared || u.Registers*threads > registersPerSM {
+			t.Errorf("--config %q: %s cannot be launched with %+v, %d threads and %d shared bytes", config, l.Name, u, threads, l.Shared)
 		}
 	}
 }
@@ -62,11 +73,15 @@ func TestWgmmaLoopStaysInRegistersAndOverlaps(t *testing.T) {
 	}
 	t.Parallel()
 	in := bind(t, "gemm", "m=128 n=8192 k=8192 format=int4 group=128", known("h100"))
-	for _, partial := range []string{"", "tile_m=16 tile_n=128 tile_k=256 depth=4", "tile_n=256 tile_k=64 depth=1 split=1 schedule=persistent store=staged"} {
+	for _, partial := range []string{
+		"",
+		"tile_m=16 tile_n=128 tile_k=256 depth=4",
+		"tile_n=256 tile_k=64 depth=1 split=1 schedule=persistent store=staged",
+	} {
 		config := must(in.Kernel.Rules.Complete(in.Problem, in.GPU, values("variant=wgmma "+partial)))
-		ok(t, in.Check(config))
+		check(t, in.Check(config))
 		used, err := pool.Link(t.Context(), in.GPU.Arch, must(in.Plan(config)).Launches)
-		ok(t, err)
+		check(t, err)
 		if used[0].Serialized || used[0].StackBytes > 0 {
 			t.Errorf("--config %q uses %+v", config, used[0])
 		}
@@ -87,7 +102,8 @@ func TestEveryKnownGPUHasALegalDefault(t *testing.T) {
 		for name, kinds := range map[string][]string{"gemm": allKinds, "moe": allKinds, "mlp": passes} {
 			for i, kind := range kinds {
 				for j, m := range []int{1, 16, 24, 64, 100, 256, 8192} {
-					checkDefault(t, family{name, kind, card.Spec}, fmt.Sprintf("m=%d %s", m, sizes[(i+j+len(seen))%len(sizes)]))
+					shape := fmt.Sprintf("m=%d %s", m, sizes[(i+j+len(seen))%len(sizes)])
+					checkDefault(t, family{kernel: name, kind: kind, gpu: card.Spec}, shape)
 				}
 			}
 		}

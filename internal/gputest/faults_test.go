@@ -14,33 +14,34 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/compile"
-	"github.com/tuna-autotuner/tuna/internal/cuda"
-	"github.com/tuna-autotuner/tuna/internal/lineup"
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rig"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
+	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
+	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // How each habit of testdata/faulty must be named, and a word that its detail must have.
-var verdicts = map[string]struct {
+var expectedFailures = map[string]struct {
 	failure plan.Failure
 	word    string
 }{
 	"good":    {},
-	"broken":  {plan.FailCompile, "this config cannot be built"},
-	"endless": {plan.FailTimeout, "compiling"},
-	"crash":   {plan.FailRuntime, "CUDA error"},
-	"overrun": {plan.FailRuntime, "outside out"},
-	"hang":    {plan.FailTimeout, "running"},
-	"wrong":   {plan.FailWrong, "index 50000"},
-	"silent":  {plan.FailWrong, "unwritten"},
+	"broken":  {failure: plan.FailCompile, word: "this config cannot be built"},
+	"endless": {failure: plan.FailTimeout, word: "compiling"},
+	"crash":   {failure: plan.FailRuntime, word: "CUDA error"},
+	"overrun": {failure: plan.FailRuntime, word: "outside out"},
+	"hang":    {failure: plan.FailTimeout, word: "running"},
+	"wrong":   {failure: plan.FailWrong, word: "index 50000"},
+	"silent":  {failure: plan.FailWrong, word: "unwritten"},
 }
 
-func checkVerdict(t *testing.T, config rules.Values, failure plan.Failure, detail string) {
+func checkFailure(t *testing.T, config rules.Values, failure plan.Failure, detail string) {
 	t.Helper()
-	if want := verdicts[config["HABIT"].(string)]; failure != want.failure || !strings.Contains(detail, want.word) {
+	if want := expectedFailures[config["HABIT"].(string)]; failure != want.failure || !strings.Contains(detail, want.word) {
 		t.Errorf("%v gave %q (%s), and should give %q (%s)", config, failure, detail, want.failure, want.word)
 	}
 }
@@ -52,45 +53,47 @@ func habits(in *kernels.Instance, names string) (configs []rules.Values) {
 	return configs
 }
 
-// ownRig has its own worker and compilers, which wait behind no other test's.
-func ownRig(t *testing.T) (*rig.Rig, *compile.Pool) {
+// ownRunner has its own worker and compilers, which wait behind no other test's.
+func ownRunner(t *testing.T) (*runner.Runner, *compile.Pool) {
 	own := must(compile.NewPool(pool.NVRTC))
 	t.Cleanup(own.Close)
-	r := rig.New(device, own)
+	r := runner.New(evaluate.NewCard(device), own)
 	r.Timeout = 1500 * time.Millisecond
 	t.Cleanup(r.Close)
 	return r, own
 }
 
-// hastyRig gives up on a compilation soon. What is meant to compile already has, however busy the cores are.
-func hastyRig(t *testing.T, in *kernels.Instance) *rig.Rig {
-	r, own := ownRig(t)
-	lineup.Compile(t.Context(), own, device.Arch, []*lineup.Problem{entered(in, habits(in, "good crash overrun hang wrong silent")...)})
-	try(t, r, in, "good")
+// impatientRunner gives up on a compilation soon. What is meant to compile already has, however busy the cores are.
+func impatientRunner(t *testing.T, in *kernels.Instance) *runner.Runner {
+	r, own := ownRunner(t)
+	compiling := withConfigs(in, habits(in, "good crash overrun hang wrong silent")...)
+	selection.Compile(t.Context(), runner.Backend{Pool: own}, device.Arch, []*selection.Problem{compiling})
+	screenHabits(t, r, in, "good")
 	own.Timeout = 3 * time.Second
 	return r
 }
 
-// slowRig has the card to itself, and a slow problem ready on it.
-func slowRig(t *testing.T, in *kernels.Instance) *rig.Rig {
-	sit(t, seats)
-	r, _ := ownRig(t)
+// slowRunner has the card to itself, and a slow problem ready on it.
+func slowRunner(t *testing.T, in *kernels.Instance) *runner.Runner {
+	reserve(t, cardShares)
+	r, _ := ownRunner(t)
 	r.Timeout = time.Minute
-	_, err := r.Verify(t.Context(), in, habits(in, "good"))
-	ok(t, err)
+	_, err := r.Verify(t.Context(), in, habits(in, "good"), twoLaunches)
+	check(t, err)
 	return r
 }
 
-// try runs habits in order. The good ones must get a time, and each of the rest its own failure.
-func try(t *testing.T, r *rig.Rig, in *kernels.Instance, names string) {
+// screenHabits runs habits in order. The good ones must get a time, and each of the rest its own failure.
+func screenHabits(t *testing.T, r *runner.Runner, in *kernels.Instance, names string) {
 	t.Helper()
 	configs := habits(in, names)
-	readings, err := r.Try(t.Context(), in, configs, 0)
+	readings, err := r.Screen(t.Context(), in, configs, 0)
 	if err != nil || len(readings) != len(configs) {
 		t.Errorf("%d readings for %q, and error %v", len(readings), names, err)
 	}
 	for i, reading := range readings {
-		if checkVerdict(t, configs[i], reading.Failure, reading.Detail); (reading.Failure == "") != (len(reading.Samples) > 0) {
+		checkFailure(t, configs[i], reading.Failure, reading.Detail)
+		if (reading.Failure == "") != (len(reading.Samples) > 0) {
 			t.Errorf("%v has failure %q and samples %v", configs[i], reading.Failure, reading.Samples)
 		}
 	}
@@ -98,21 +101,21 @@ func try(t *testing.T, r *rig.Rig, in *kernels.Instance, names string) {
 
 func TestGPUOnlyTheConfigThatWritesOutOfBoundsIsBlamed(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
-	sit(t, 1)
-	r, _ := ownRig(t)
-	try(t, r, in, "good crash good overrun good")
+	reserve(t, 1)
+	r, _ := ownRunner(t)
+	screenHabits(t, r, in, "good crash good overrun good")
 }
 
 // Every config adds into `total`, so a good one is right only if that buffer was reset.
 func TestGPUNoConfigSeesAnEarlierOutput(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
-	sit(t, 1)
-	r, _ := ownRig(t)
-	try(t, r, in, "good silent good good wrong good")
-	race, err := r.Race(t.Context(), in, habits(in, "good silent good"), rig.RaceOptions{Rounds: 3})
-	ok(t, err)
+	reserve(t, 1)
+	r, _ := ownRunner(t)
+	screenHabits(t, r, in, "good silent good good wrong good")
+	timing, err := r.Time(t.Context(), in, habits(in, "good silent good"), evaluate.TimeOptions{Rounds: 3})
+	check(t, err)
 	for i, config := range habits(in, "good silent good") {
-		checkVerdict(t, config, race.Readings[i].Failure, race.Readings[i].Detail)
+		checkFailure(t, config, timing.Readings[i].Failure, timing.Readings[i].Detail)
 	}
 }
 
@@ -120,11 +123,11 @@ func TestGPUHangsAreKilledAndLeaveNoChild(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
 	isolate(t, 1, func() {
 		t.Run("deadlines", func(t *testing.T) {
-			r := hastyRig(t, in)
+			r := impatientRunner(t, in)
 			// The good configs queue behind the hang for longer than their own deadline.
 			var all sync.WaitGroup
 			for _, names := range []string{"endless good", "hang good", "good good good good"} {
-				all.Go(func() { try(t, r, in, names) })
+				all.Go(func() { screenHabits(t, r, in, names) })
 			}
 			all.Wait()
 		})
@@ -137,21 +140,24 @@ func TestGPUHangsAreKilledAndLeaveNoChild(t *testing.T) {
 func TestGPUNoOrphanOutlivesSIGKILL(t *testing.T) {
 	in := bind(t, "faulty", "", needGPU(t))
 	if isIsolated() {
-		r := hastyRig(t, in)
+		r := impatientRunner(t, in)
 		r.Timeout = time.Minute
 		time.AfterFunc(500*time.Millisecond, func() { fmt.Println("hanging") })
-		try(t, r, in, "hang endless")
+		screenHabits(t, r, in, "hang endless")
 		return
 	}
-	sit(t, 1)
-	victim := again(t)
-	lines, said := bufio.NewScanner(must(victim.StdoutPipe())), ""
-	ok(t, victim.Start())
+	reserve(t, 1)
+	parent := ownProcess(t)
+	lines := bufio.NewScanner(must(parent.StdoutPipe()))
+	said := ""
+	check(t, parent.Start())
 	for lines.Scan() && lines.Text() != "hanging" {
 		said += lines.Text() + "\n"
 	}
-	orphans, worker := children(victim.Process.Pid), workerOf(victim.Process.Pid)
-	_, _ = victim.Process.Kill(), victim.Wait()
+	orphans := children(parent.Process.Pid)
+	worker := workerOf(parent.Process.Pid)
+	check(t, parent.Process.Kill())
+	_ = parent.Wait() // it reports the kill
 	if worker == 0 {
 		t.Fatalf("there was no worker to orphan\n%s", said)
 	}
@@ -168,11 +174,12 @@ func TestGPUNoOrphanOutlivesSIGKILL(t *testing.T) {
 func TestGPUDeadlineHoldsWithinOneLaunch(t *testing.T) {
 	const budget, launch, slack = time.Second, 300 * time.Millisecond, 250 * time.Millisecond
 	in := bind(t, "faulty", "delay_ms=300", needGPU(t))
-	r, many := slowRig(t, in), habits(in, strings.Repeat("good ", 20))
+	r := slowRunner(t, in)
+	many := habits(in, strings.Repeat("good ", 20))
 	for phase, run := range map[string]func(context.Context) error{
-		"screening": func(ctx context.Context) error { _, err := r.Try(ctx, in, many, 0); return err },
+		"screening": func(ctx context.Context) error { _, err := r.Screen(ctx, in, many, 0); return err },
 		"re-timing": func(ctx context.Context) error {
-			_, err := r.Race(ctx, in, many[:2], rig.RaceOptions{Rounds: 100})
+			_, err := r.Time(ctx, in, many[:2], evaluate.TimeOptions{Rounds: 100})
 			return err
 		},
 	} {
@@ -188,23 +195,24 @@ func TestGPUDeadlineHoldsWithinOneLaunch(t *testing.T) {
 
 func TestGPUMemoryStaysFlatOver5000Trials(t *testing.T) {
 	in := bind(t, "faulty", "n=4096", needGPU(t))
-	isolate(t, seats, func() {
-		r, _ := ownRig(t)
-		configs := lineup.Sample(in, must(in.Space(map[string][]any{"HABIT": {"good"}})), 5000, 1)
-		ok(t, device.Attach())
+	isolate(t, cardShares, func() {
+		r, _ := ownRunner(t)
+		configs := selection.Sample(in, must(in.Space(map[string][]any{"HABIT": {"good"}})), 5000, 1)
+		check(t, device.Attach())
 		// Returns the device's bytes in use, less a constant, and the worker's bytes and descriptors.
 		after := func(configs []rules.Values) (use [3]int64, worker int) {
 			for some := range slices.Chunk(configs, 50) {
-				readings, err := r.Verify(t.Context(), in, some[5:])
-				timed, timingErr := r.Try(t.Context(), in, some[:5], 0)
-				ok(t, errors.Join(err, timingErr))
+				readings, err := r.Verify(t.Context(), in, some[5:], twoLaunches)
+				timed, timingErr := r.Screen(t.Context(), in, some[:5], 0)
+				check(t, errors.Join(err, timingErr))
 				for _, reading := range append(readings, timed...) {
-					checkVerdict(t, in.Default, reading.Failure, reading.Detail)
+					checkFailure(t, in.Default, reading.Failure, reading.Detail)
 				}
 			}
 			worker = workerOf(os.Getpid())
 			kib, _ := strconv.ParseInt(status(worker, "VmRSS"), 10, 64)
-			return [3]int64{-cuda.FreeMemory(), kib << 10, int64(len(must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", worker)))))}, worker
+			descriptors := must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", worker)))
+			return [3]int64{-cuda.FreeMemory(), kib << 10, int64(len(descriptors))}, worker
 		}
 		early, first := after(configs[:1000])
 		late, last := after(configs[1000:5000])
@@ -221,15 +229,17 @@ func TestGPUMemoryStaysFlatOver5000Trials(t *testing.T) {
 
 func TestGPUAProblemTooLargeStopsNoOther(t *testing.T) {
 	gpu := needGPU(t)
-	sit(t, 1)
-	r, _ := ownRig(t)
-	small, vast := bind(t, "faulty", "", gpu), bind(t, "faulty", "n=250000000000", gpu)
-	try(t, r, small, "good")
-	readings, err := r.Try(t.Context(), vast, habits(vast, "good"), 0)
-	if len(readings) > 0 || !errors.Is(err, rig.ErrMemory) || !regexp.MustCompile(`needs \d{13} bytes, and \d+ are free`).MatchString(err.Error()) {
+	reserve(t, 1)
+	r, _ := ownRunner(t)
+	small := bind(t, "faulty", "", gpu)
+	vast := bind(t, "faulty", "n=250000000000", gpu)
+	screenHabits(t, r, small, "good")
+	readings, err := r.Screen(t.Context(), vast, habits(vast, "good"), 0)
+	explained := regexp.MustCompile(`needs \d{13} bytes, and \d+ are free`)
+	if len(readings) > 0 || !errors.Is(err, runner.ErrMemory) || !explained.MatchString(err.Error()) {
 		t.Errorf("three terabytes gave readings %v and error %v", readings, err)
 	}
-	try(t, r, small, "good")
+	screenHabits(t, r, small, "good")
 }
 
 // The faulty kernel must be as faulty as the GPU tests take it to be.
@@ -238,14 +248,14 @@ func TestFaultyKernelCompilesAsIntended(t *testing.T) {
 		t.Skip(noNVRTC)
 	}
 	in := bind(t, "faulty", "", known("h100"))
-	_, own := ownRig(t)
+	_, own := ownRunner(t)
 	for _, config := range habits(in, "good crash overrun hang wrong silent broken endless") {
 		if config["HABIT"] == "endless" {
 			own.Timeout = time.Second
 		}
 		_, err := own.Link(t.Context(), 90, slices.Concat(must(in.Setup()).Reference.Launches, must(in.Plan(config)).Launches))
-		if rejection := new(compile.Rejection); errors.As(err, &rejection) {
-			checkVerdict(t, config, rejection.Failure, rejection.Detail)
+		if rejection := new(plan.Rejection); errors.As(err, &rejection) {
+			checkFailure(t, config, rejection.Failure, rejection.Detail)
 		} else if err != nil || config["HABIT"] == "broken" || config["HABIT"] == "endless" {
 			t.Errorf("%v: %v", config, err)
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -62,22 +62,26 @@ func TestGoDecodesAsGgmlDoes(t *testing.T) {
 		}
 	}
 	x := widen(v.Input)
-	if roundToQ8(x); !slices.Equal(x, widen(v.Formats["q8_0"].Decoded)) {
+	roundToQ8(x)
+	if !slices.Equal(x, widen(v.Formats["q8_0"].Decoded)) {
 		t.Error("activations are not rounded as ggml rounds them")
 	}
 }
 
 // With the identity for X, the product is the decoded weights, transposed.
 func TestGPUDecodesAsGgmlDoes(t *testing.T) {
-	gpu, v := needGPU(t), readVectors()
+	gpu := needGPU(t)
+	v := readVectors()
 	for _, format := range ggmlFormats {
-		data, want := v.stored(format), make([]float64, v.N*v.K)
+		data := v.stored(format)
+		want := make([]float64, v.N*v.K)
 		data["x"] = identity(v.K)
 		for i, w := range v.Formats[format].Decoded {
 			want[i%v.K*v.N+i/v.K] = float64(w)
 		}
 		shape := fmt.Sprintf("m=%d n=%d k=%d", v.K, v.N, v.K)
-		each(t, families("gemm", gpu, "format="+format), shape, 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+		list := families("gemm", gpu, "format="+format)
+		forEachFamily(t, list, shape, 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
 			for _, config := range configs {
 				expect(t, in, inspect(t, in, config, data), want)
 			}

@@ -6,18 +6,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/lineup"
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rig"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 var (
 	// Tails in every dimension, and a k that is shorter than any pipeline or that ends inside a group.
 	awkward = []string{"m=17 n=200 k=2880", "m=16 n=256 k=128", "m=3 n=72 k=32", "m=150 n=330 k=1120"}
 	// More tiles than SMs, so that a persistent block takes several.
-	crowded = "m=300 n=30000 k=352"
+	manyTiles = "m=300 n=30000 k=352"
 	// Real layers that other kernels refused, or read beyond.
 	troublesome = []string{"m=1 n=2880 k=2880", "m=7 n=2048 k=10944", "m=17 n=1024 k=7392"}
 	oddRows     = "m=3 n=50257 k=768"
@@ -26,26 +26,25 @@ var (
 // batch is problems that share cubins. They are made when its test runs.
 type batch struct {
 	name     string
-	problems func(*testing.T) []*lineup.Problem
+	problems func(*testing.T) []*selection.Problem
 }
 
 func (f family) batch(shapes ...string) batch {
-	return batch{f.String(), func(t *testing.T) []*lineup.Problem { return f.over(t, f.sample(t), shapes...) }}
+	return batch{name: f.String(), problems: func(t *testing.T) []*selection.Problem { return f.over(t, f.sample(t), shapes...) }}
 }
 
-// frugalBatch compiles only one of the family's configs.
-func (f family) frugalBatch(turn int, shapes ...string) batch {
-	return batch{f.String(), func(t *testing.T) []*lineup.Problem {
-		configs := f.sample(t)
-		return f.over(t, configs[turn%len(configs):][:1], shapes...)
+// oneConfigBatch compiles only one of the family's configs.
+func (f family) oneConfigBatch(turn int, shapes ...string) batch {
+	return batch{name: f.String(), problems: func(t *testing.T) []*selection.Problem {
+		return f.over(t, oneOf(f.sample(t), turn), shapes...)
 	}}
 }
 
-// cards returns the card that is present, then those that it can stand in for.
+// cards returns the card that is present, then those whose code it can run.
 func cards(present gpus.Spec) []gpus.Spec {
 	list := []gpus.Spec{present}
-	for _, name := range standIns {
-		if lineup.CanStandIn(present, known(name)) == nil {
+	for _, name := range otherCards {
+		if selection.CanRunAs(present, known(name)) == nil {
 			list = append(list, known(name))
 		}
 	}
@@ -54,7 +53,7 @@ func cards(present gpus.Spec) []gpus.Spec {
 
 func gemmBatches(present gpus.Spec) (batches []batch) {
 	for _, f := range families("gemm", present, allKinds...) {
-		shapes := append(slices.Clone(awkward), crowded)
+		shapes := append(slices.Clone(awkward), manyTiles)
 		if slices.Contains(coreKinds, f.kind) {
 			shapes = append(shapes, troublesome...)
 		}
@@ -67,8 +66,9 @@ func gemmBatches(present gpus.Spec) (batches []batch) {
 		for i, f := range families("gemm", gpu, allKinds...) {
 			if i == 0 {
 				batches = append(batches, f.batch(slices.Concat(awkward, troublesome, []string{oddRows})...))
-			} else if gpu.Arch < 80 || i < len(coreKinds) || (i+c)%2 == 0 { // later cards differ only in their limits, and share out the rest
-				batches = append(batches, f.frugalBatch(i+c, awkward...))
+			} else if gpu.Arch < 80 || i < len(coreKinds) || (i+c)%2 == 0 {
+				// Later cards differ only in their limits, so they share out the kinds beyond the core.
+				batches = append(batches, f.oneConfigBatch(i+c, awkward...))
 			}
 		}
 	}
@@ -81,12 +81,12 @@ func moeBatches(present gpus.Spec) (batches []batch) {
 		"m=7 n=72 k=96 mode=up", "m=33 n=136 k=1120 mode=down", "m=600 n=64 k=64 experts=128 top_k=8",
 	}
 	for i, f := range families("moe", present, append(slices.Clone(coreKinds), "act=bf16 format=mxfp4", "format=int4 group=32")...) {
-		batches = append(batches, f.frugalBatch(i, shapes...))
+		batches = append(batches, f.oneConfigBatch(i, shapes...))
 	}
-	batches = append(batches, family{"moe", "format=fp4", present}.batch("m=3 n=1001 k=7392", "m=70 n=1001 k=160"))
+	batches = append(batches, family{kernel: "moe", kind: "format=fp4", gpu: present}.batch("m=3 n=1001 k=7392", "m=70 n=1001 k=160"))
 	for c, gpu := range cards(present)[1:] {
 		for i, f := range families("moe", gpu, "format=fp4", coreKinds[5], "format=q4_0 act=q8_1") {
-			batches = append(batches, f.frugalBatch(i+c, shapes...))
+			batches = append(batches, f.oneConfigBatch(i+c, shapes...))
 		}
 	}
 	return batches
@@ -99,7 +99,7 @@ func mlpBatches(present gpus.Spec) (batches []batch) {
 		batches = append(batches, f.drawn(2, false, "m=131 n=257 k=67"), f.drawn(1, false, "m=7 n=1026 k=38"))
 	}
 	for c, gpu := range cards(present)[1:] {
-		batches = append(batches, family{"mlp", passes[c%len(passes)], gpu}.frugalBatch(c, "m=130 n=200 k=292"))
+		batches = append(batches, family{kernel: "mlp", kind: passes[c%len(passes)], gpu: gpu}.oneConfigBatch(c, "m=130 n=200 k=292"))
 	}
 	return batches
 }
@@ -107,15 +107,15 @@ func mlpBatches(present gpus.Spec) (batches []batch) {
 // drawn is the default config and n random ones of one shape, if asked from all that are legal,
 // however poor.
 func (f family) drawn(n int, unpruned bool, shape string) batch {
-	return batch{f.String() + "/" + strings.ReplaceAll(shape, " ", ","), func(t *testing.T) []*lineup.Problem {
+	return batch{name: f.String() + "/" + strings.ReplaceAll(shape, " ", ","), problems: func(t *testing.T) []*selection.Problem {
 		in := f.at(t, shape)
 		from := in.Space
 		if unpruned {
 			from = in.LegalSpace
 		}
 		space, err := from(nil)
-		ok(t, err)
-		return []*lineup.Problem{entered(in, append(lineup.Sample(in, space, n, uint64(f.gpu.Arch)), in.Default)...)}
+		check(t, err)
+		return []*selection.Problem{withConfigs(in, append(selection.Sample(in, space, n, uint64(f.gpu.Arch)), in.Default)...)}
 	}}
 }
 
@@ -126,16 +126,17 @@ func unprunedBatches(present gpus.Spec) (batches []batch) {
 			batches = append(batches, f.drawn(2, true, []string{"m=16 n=520 k=1184", "m=200 n=520 k=1184"}[i]))
 		}
 	}
-	return append(batches, family{"moe", "format=fp4", present}.drawn(3, true, "m=40 n=200 k=1184"),
-		family{"mlp", passes[0], present}.drawn(3, true, "m=300 n=200 k=100"))
+	return append(batches, family{kernel: "moe", kind: "format=fp4", gpu: present}.drawn(3, true, "m=40 n=200 k=1184"),
+		family{kernel: "mlp", kind: passes[0], gpu: present}.drawn(3, true, "m=300 n=200 k=100"))
 }
 
 func hugeBatches(present gpus.Spec) []batch {
+	on := func(kernel, kind string) family { return family{kernel: kernel, kind: kind, gpu: present} }
 	return []batch{
-		family{"gemm", "format=fp4", present}.batch("m=1 n=140000 k=32768", "m=33000 n=66000 k=32", "m=66000 n=64 k=32768"),
-		family{"gemm", "format=q4_0 act=q8_1", present}.frugalBatch(0, "m=1 n=140000 k=32768", "m=66000 n=64 k=32768"),
-		family{"moe", "format=fp4", present}.frugalBatch(0, "m=2 n=8192 k=16384 experts=40 top_k=20"),
-		family{"mlp", passes[0], present}.frugalBatch(0, "m=33000 n=66000 k=4"),
+		on("gemm", "format=fp4").batch("m=1 n=140000 k=32768", "m=33000 n=66000 k=32", "m=66000 n=64 k=32768"),
+		on("gemm", "format=q4_0 act=q8_1").oneConfigBatch(0, "m=1 n=140000 k=32768", "m=66000 n=64 k=32768"),
+		on("moe", "format=fp4").oneConfigBatch(0, "m=2 n=8192 k=16384 experts=40 top_k=20"),
+		on("mlp", passes[0]).oneConfigBatch(0, "m=33000 n=66000 k=4"),
 	}
 }
 
@@ -145,26 +146,26 @@ func TestGPUMlp(t *testing.T)      { verifyAll(t, mlpBatches(needGPU(t)), 1) }
 func TestGPUUnpruned(t *testing.T) { verifyAll(t, unprunedBatches(needGPU(t)), 1) }
 
 // Matrices of more than 2^31 elements overflow a 32-bit index.
-func TestGPUHuge(t *testing.T) { verifyAll(t, hugeBatches(needGPU(t)), seats/2+1) }
+func TestGPUHuge(t *testing.T) { verifyAll(t, hugeBatches(needGPU(t)), cardShares/2+1) }
 
-func verifyAll(t *testing.T, batches []batch, room int64) {
+func verifyAll(t *testing.T, batches []batch, shares int64) {
 	for _, b := range batches {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			problems := b.problems(t)
-			lineup.Compile(t.Context(), pool, device.Arch, problems)
-			sit(t, room)
-			faults := faults{}
+			selection.Compile(t.Context(), runner.Backend{Pool: pool}, device.Arch, problems)
+			reserve(t, shares)
+			crashed := crashedCubins{}
 			for _, p := range problems {
-				faults.verify(t, p)
+				crashed.verify(t, p)
 			}
 		})
 	}
 }
 
-// faults marks the cubins that crashed or hung. That costs two new workers, so they are not
+// crashedCubins marks the cubins that crashed or hung. That costs two new workers, so they are not
 // launched again.
-type faults map[string]bool
+type crashedCubins map[string]bool
 
 func cubinOf(config rules.Values) string {
 	return strings.Join(slices.DeleteFunc(strings.Fields(config.String()), func(pair string) bool {
@@ -172,22 +173,23 @@ func cubinOf(config rules.Values) string {
 	}), " ")
 }
 
-func (f faults) verify(t *testing.T, p *lineup.Problem) {
-	defer shared.Release(p.Instance)
+func (crashed crashedCubins) verify(t *testing.T, p *selection.Problem) {
+	defer sharedRunner.Release(p.Instance)
 	for _, config := range p.Configs() {
-		if f[cubinOf(config)] {
+		if crashed[cubinOf(config)] {
 			continue
 		}
-		readings, err := shared.Verify(t.Context(), p.Instance, []rules.Values{config})
-		if errors.Is(err, rig.ErrMemory) {
+		readings, err := sharedRunner.Verify(t.Context(), p.Instance, []rules.Values{config}, twoLaunches)
+		if errors.Is(err, runner.ErrMemory) {
 			t.Skipf("%v: %v", p, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			t.Errorf("%v: %v", p, err)
 			return
 		}
 		if r := readings[0]; r.Failure != "" {
 			t.Errorf("%v --config %q\n%s: %s", p, config, r.Failure, r.Detail)
-			f[cubinOf(config)] = r.Failure != plan.FailWrong
+			crashed[cubinOf(config)] = r.Failure != plan.FailWrong
 		}
 	}
 }
@@ -195,8 +197,10 @@ func (f faults) verify(t *testing.T, p *lineup.Problem) {
 // The GPU tests are only as good as their cases, which need no GPU to be looked over.
 func TestCasesCoverEveryVariantAndSchedule(t *testing.T) {
 	t.Parallel()
-	h100, seen := known("h100"), map[string]bool{}
-	for _, b := range slices.Concat(gemmBatches(h100)[:2], moeBatches(h100)[:2], mlpBatches(h100), unprunedBatches(h100), hugeBatches(h100)) {
+	h100 := known("h100")
+	seen := map[string]bool{}
+	batches := slices.Concat(gemmBatches(h100)[:2], moeBatches(h100)[:2], mlpBatches(h100), unprunedBatches(h100), hugeBatches(h100))
+	for _, b := range batches {
 		for _, p := range b.problems(t) {
 			_, err := p.Instance.Setup()
 			for _, config := range p.Configs() {
@@ -212,7 +216,7 @@ func TestCasesCoverEveryVariantAndSchedule(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"gemm", "moe"} {
-		in := family{name, "", h100}.at(t, awkward[0])
+		in := family{kernel: name, kind: "", gpu: h100}.at(t, awkward[0])
 		for _, parameter := range []string{"variant", "schedule"} {
 			for _, v := range choices(in, parameter) {
 				if key := name + " " + parameter + "=" + rules.Spell(v); v != nil && !seen[key] {

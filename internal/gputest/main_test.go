@@ -2,7 +2,6 @@ package gputest
 
 import (
 	"embed"
-	"errors"
 	"flag"
 	"io/fs"
 	"os"
@@ -12,11 +11,12 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tuna-autotuner/tuna/internal/compile"
-	"github.com/tuna-autotuner/tuna/internal/cuda"
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/rig"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
+	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
+	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -27,36 +27,41 @@ var testdata embed.FS
 var (
 	device         cuda.Device
 	pool           *compile.Pool
-	shared         *rig.Rig
+	sharedRunner   *runner.Runner
 	noGPU, noNVRTC error
 	scratch        string
 )
 
+// twoLaunches is the check that screening makes. The long one would take too long for thousands of configs.
+var twoLaunches = evaluate.VerifyOptions{Launches: 2}
+
 func TestMain(m *testing.M) {
-	rig.Serve()
+	runner.Serve()
 	os.Exit(setUp(m))
 }
 
 func setUp(m *testing.M) int {
 	scratch = must(os.MkdirTemp("", "gputest"))
-	defer func() { _ = os.RemoveAll(scratch) }()
+	defer os.RemoveAll(scratch)
+	must(0, os.CopyFS(scratch, must(fs.Sub(testdata, "testdata"))))
 	// Tests mostly wait for a compiler or for the card, so all may start at once.
-	err := errors.Join(flag.Set("test.parallel", "1000"), os.CopyFS(scratch, must(fs.Sub(testdata, "testdata"))))
+	must(0, flag.Set("test.parallel", "1000"))
 	if os.Getenv("TUNA_CACHE") == "" {
-		err = errors.Join(err, os.Setenv("TUNA_CACHE", filepath.Join(scratch, "cache")))
+		must(0, os.Setenv("TUNA_CACHE", filepath.Join(scratch, "cache")))
 	}
-	must(0, err)
 
 	var devices []cuda.Device
-	if devices, noGPU = rig.Choose(""); noGPU == nil {
+	devices, noGPU = evaluate.Choose("")
+	if noGPU == nil {
 		device = devices[0]
 	}
 	var nvrtc *cuda.NVRTC
-	if nvrtc, noNVRTC = cuda.FindNVRTC(device.Driver, device.Arch); noNVRTC == nil {
+	nvrtc, noNVRTC = cuda.FindNVRTC(device.Driver, device.Arch)
+	if noNVRTC == nil {
 		pool = must(compile.NewPool(nvrtc))
 		defer pool.Close()
-		shared = rig.New(device, pool)
-		defer shared.Close()
+		sharedRunner = runner.New(evaluate.NewCard(device), pool)
+		defer sharedRunner.Close()
 	}
 	return m.Run()
 }
@@ -68,7 +73,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func ok(t *testing.T, err error) {
+func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -81,20 +86,21 @@ func needGPU(t *testing.T) gpus.Spec {
 	if noGPU != nil {
 		t.Skip(noGPU)
 	}
-	ok(t, noNVRTC)
+	check(t, noNVRTC)
 	t.Parallel()
-	return rig.Spec(device)
+	return evaluate.Spec(device)
 }
 
-const seats = 8
+// cardShares limits how many tests have problems on the card at once.
+const cardShares = 8
 
-var card = semaphore.NewWeighted(seats)
+var card = semaphore.NewWeighted(cardShares)
 
-// sit holds some of the card's seats until the test ends. A test that watches the card's memory or
+// reserve takes some of the card's shares until the test ends. A test that watches the card's memory or
 // the clock takes them all. Tests compile first, so that the cores stay busy meanwhile.
-func sit(t *testing.T, n int64) {
+func reserve(t *testing.T, n int64) {
 	t.Helper()
-	ok(t, card.Acquire(t.Context(), n))
+	check(t, card.Acquire(t.Context(), n))
 	t.Cleanup(func() { card.Release(n) })
 }
 
@@ -117,9 +123,9 @@ func values(text string) rules.Values { return must(rules.ParseValues(text)) }
 func bind(t *testing.T, name, problem string, gpu gpus.Spec) *kernels.Instance {
 	t.Helper()
 	canonical, err := kernel(name).Rules.Problem(values(problem))
-	ok(t, err)
+	check(t, err)
 	in, err := kernel(name).Bind(canonical, gpu)
-	ok(t, err)
+	check(t, err)
 	return in
 }
 

@@ -14,22 +14,23 @@ const isolatedVariable = "GPUTEST_ISOLATED"
 
 func isIsolated() bool { return os.Getenv(isolatedVariable) != "" }
 
-// again is this test in a process of its own, where every child process is its own too.
-func again(t *testing.T) *exec.Cmd {
+// ownProcess runs this test again in a process of its own, where every child process is its own too.
+func ownProcess(t *testing.T) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1", "TMPDIR="+t.TempDir())
 	return cmd
 }
 
-// isolate runs test in a process of its own, while this one holds some of the card's seats.
-func isolate(t *testing.T, room int64, test func()) {
+// isolate runs test in a process of its own, while this one holds some of the card's shares.
+func isolate(t *testing.T, shares int64, test func()) {
 	t.Helper()
 	if isIsolated() {
 		test()
 		return
 	}
-	sit(t, room)
-	if output, err := again(t).CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+	reserve(t, shares)
+	output, err := ownProcess(t).CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
@@ -44,7 +45,8 @@ func status(pid int, field string) string {
 // children lists the processes that a parent started and has not waited for.
 func children(parent int) (pids []int) {
 	for _, folder := range must(filepath.Glob("/proc/[0-9]*")) {
-		if pid, _ := strconv.Atoi(filepath.Base(folder)); status(pid, "PPid") == strconv.Itoa(parent) {
+		pid, _ := strconv.Atoi(filepath.Base(folder))
+		if status(pid, "PPid") == strconv.Itoa(parent) {
 			pids = append(pids, pid)
 		}
 	}

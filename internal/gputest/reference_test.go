@@ -8,23 +8,23 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/tuna-autotuner/tuna/internal/lineup"
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rig"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
-// each runs a parallel test for each family, with the launches of its configs at one shape, compiled.
+// forEachFamily runs a parallel test for each family, with the launches of its configs at one shape, compiled.
 // It takes the first `most` configs, whose cubins other tests need too.
-func each(t *testing.T, list []family, shape string, most int, test func(*testing.T, *kernels.Instance, []rules.Values)) {
+func forEachFamily(t *testing.T, list []family, shape string, most int, test func(*testing.T, *kernels.Instance, []rules.Values)) {
 	for _, f := range list {
 		t.Run(f.String(), func(t *testing.T) {
 			t.Parallel()
 			configs := f.sample(t)
 			p := f.over(t, configs[:min(most, len(configs))], shape)
-			lineup.Compile(t.Context(), pool, device.Arch, p)
-			sit(t, 1)
+			selection.Compile(t.Context(), runner.Backend{Pool: pool}, device.Arch, p)
+			reserve(t, 1)
 			test(t, p[0].Instance, p[0].Configs())
 		})
 	}
@@ -33,12 +33,12 @@ func each(t *testing.T, list []family, shape string, most int, test func(*testin
 // inspect runs a config, which must pass, and returns every buffer of the problem.
 func inspect(t *testing.T, in *kernels.Instance, config rules.Values, data memory) memory {
 	t.Helper()
-	options := rig.InspectOptions{Data: data}
+	options := runner.InspectOptions{Data: data}
 	for _, b := range must(in.Setup()).Buffers {
 		options.Read = append(options.Read, b.Name)
 	}
-	reading, buffers, err := shared.Inspect(t.Context(), in, config, options)
-	ok(t, err)
+	reading, buffers, err := sharedRunner.Inspect(t.Context(), in, config, options)
+	check(t, err)
 	if reading.Failure != "" {
 		t.Errorf("%v --config %q\n%s: %s", in.Problem, config, reading.Failure, reading.Detail)
 	}
@@ -49,7 +49,8 @@ func inspect(t *testing.T, in *kernels.Instance, config rules.Values, data memor
 }
 
 func relativeError(got, want []float64) float64 {
-	difference, right := new(mat.VecDense), mat.NewVecDense(len(want), want)
+	difference := new(mat.VecDense)
+	right := mat.NewVecDense(len(want), want)
 	difference.SubVec(mat.NewVecDense(len(got), got), right)
 	return difference.Norm(2) / right.Norm(2)
 }
@@ -57,7 +58,8 @@ func relativeError(got, want []float64) float64 {
 // expect checks a run's output, and the CUDA reference's, against an answer made in Go.
 func expect(t *testing.T, in *kernels.Instance, m memory, want []float64) {
 	t.Helper()
-	setup, tolerance := must(in.Setup()), 1e-3
+	setup := must(in.Setup())
+	tolerance := 1e-3
 	if in.Problem["act"] == "bf16" {
 		tolerance = 8e-3
 	} else if in.Kernel.Name == "mlp" {
@@ -85,7 +87,7 @@ func TestGPUReferencesAgreeWithFloat64(t *testing.T) {
 	gpu := needGPU(t)
 	list := slices.Concat(families("gemm", gpu, allKinds...), families("mlp", gpu, passes...), families("moe", gpu, coreKinds...),
 		families("moe", gpu, "format=fp4 mode=up", "format=fp4 mode=down", coreKinds[5]+" mode=down"))
-	each(t, list, "m=11 n=76 k=416", 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, list, "m=11 n=76 k=416", 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
 		againstFloat64(t, in, configs[0], nil)
 	})
 }
@@ -93,12 +95,15 @@ func TestGPUReferencesAgreeWithFloat64(t *testing.T) {
 // Sums of these activations overflow fp16, and these scales are below its normal range.
 func TestGPULargeActivationsWithSmallScales(t *testing.T) {
 	gpu := needGPU(t)
-	list := slices.Concat(families("gemm", gpu, append(slices.Clone(coreKinds), "format=q8_0 act=q8_1")...), families("moe", gpu, "format=fp4"))
+	kinds := append(slices.Clone(coreKinds), "format=q8_0 act=q8_1")
+	list := slices.Concat(families("gemm", gpu, kinds...), families("moe", gpu, "format=fp4"))
 	for _, other := range cards(gpu)[1:] {
-		list = append(list, family{"gemm", "format=fp4", other})
+		list = append(list, family{kernel: "gemm", kind: "format=fp4", gpu: other})
 	}
-	each(t, list, "m=9 n=72 k=1024", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
-		setup, rng, data := must(in.Setup()), rand.New(rand.NewPCG(1, 2)), memory{}
+	forEachFamily(t, list, "m=9 n=72 k=1024", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+		setup := must(in.Setup())
+		rng := rand.New(rand.NewPCG(1, 2))
+		data := memory{}
 		between := func(name string, low, high float64) {
 			b := setup.Buffer(name)
 			data[name] = encode(b.Type, int(b.Count), func(int) float64 { return low + (high-low)*rng.Float64() })
@@ -130,7 +135,8 @@ func TestGPULargeActivationsWithSmallScales(t *testing.T) {
 // MXFP4 keeps a row's scales in 16 bits. Each column of this product sees one block alone.
 func TestGPUMxfp4IsExactOver24Octaves(t *testing.T) {
 	const k = 25 * 32
-	each(t, families("gemm", needGPU(t), "format=mxfp4"), "m=800 n=16 k=800", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	list := families("gemm", needGPU(t), "format=mxfp4")
+	forEachFamily(t, list, "m=800 n=16 k=800", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
 		data := memory{"x": identity(k)}
 		for i := range 16 * 25 {
 			data["scales"] = append(data["scales"], byte(115+i%25))
@@ -154,7 +160,7 @@ func identity(k int) []byte {
 func TestGPULopsidedRouting(t *testing.T) {
 	const tokens = 70
 	list := families("moe", needGPU(t), "format=fp4", "format=fp4 mode=up", coreKinds[5])
-	each(t, list, "m=70 n=72 k=160", 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, list, "m=70 n=72 k=160", 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
 		for name, route := range map[string]func(pair int) float64{
 			"all on the last expert":      func(int) float64 { return 7 },
 			"most experts have no tokens": func(pair int) float64 { return float64(2 + 3*(pair%2)) },
@@ -188,15 +194,17 @@ func TestGPURepeatsAreBitIdentical(t *testing.T) {
 			if config["split"] == int64(1) && config["schedule"] != "persistent" {
 				continue // a split launch does all that a whole one does
 			}
-			if r, _, err := shared.Inspect(t.Context(), in, config, rig.InspectOptions{Repeats: 1000}); err != nil || r.Failure != "" {
+			r, _, err := sharedRunner.Inspect(t.Context(), in, config, runner.InspectOptions{Repeats: 1000})
+			if err != nil || r.Failure != "" {
 				t.Errorf("--config %q: %s %s %v", config, r.Failure, r.Detail, err)
 			}
 		}
 	}
-	each(t, families("gemm", gpu, "format=fp4"), crowded, 4, repeat)
-	list := slices.Concat(families("gemm", gpu, coreKinds[5], coreKinds[9]), families("moe", gpu, "format=fp4"), families("mlp", gpu, passes[2]))
+	forEachFamily(t, families("gemm", gpu, "format=fp4"), manyTiles, 4, repeat)
+	list := slices.Concat(families("gemm", gpu, coreKinds[5], coreKinds[9]),
+		families("moe", gpu, "format=fp4"), families("mlp", gpu, passes[2]))
 	for _, other := range cards(gpu)[1:] {
-		list = append(list, family{"gemm", "format=fp4", other})
+		list = append(list, family{kernel: "gemm", kind: "format=fp4", gpu: other})
 	}
-	each(t, list, "m=33 n=1000 k=2880", 1, repeat)
+	forEachFamily(t, list, "m=33 n=1000 k=2880", 1, repeat)
 }

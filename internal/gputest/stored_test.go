@@ -6,8 +6,8 @@ import (
 
 	"github.com/x448/float16"
 
-	"github.com/tuna-autotuner/tuna/internal/plan"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 // This file decodes the layouts of docs/formats.md in float64. It shares nothing with the CUDA.
@@ -62,7 +62,8 @@ func encode(t plan.Type, count int, value func(i int) float64) (data []byte) {
 func nibble(data []byte, i int) int { return int(data[i/2] >> (i % 2 * 4) & 15) }
 
 func e4m3(b byte) float64 {
-	exponent, fraction := int(b>>3&15), float64(b&7)/8
+	exponent := int(b >> 3 & 15)
+	fraction := float64(b&7) / 8
 	size := math.Ldexp(1+fraction, exponent-7)
 	if exponent == 0 {
 		size = math.Ldexp(fraction, -6)
@@ -77,12 +78,17 @@ func size(problem rules.Values, name string) int {
 
 // weights returns one expert's W[n,k].
 func (m memory) weights(problem rules.Values, expert int) []float64 {
-	n, k, format := size(problem, "n"), size(problem, "k"), problem["format"].(string)
+	n := size(problem, "n")
+	k := size(problem, "k")
+	format := problem["format"].(string)
 	span := map[string]int{"mxfp4": 32, "nvfp4": 16}[format] + size(problem, "group")
 	if span == 0 {
 		span = k
 	}
-	groups, data, scales, table := (k+span-1)/span, m["weight"], m["scales"], nf4
+	groups := (k + span - 1) / span
+	data := m["weight"]
+	scales := m["scales"]
+	table := nf4
 	if given, ok := problem["table"].([]any); ok {
 		for i, v := range given {
 			table[i] = v.(float64)
@@ -90,7 +96,9 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 	}
 	w := make([]float64, n*k)
 	for i := range w {
-		row, col, at := i/k, i%k, expert*n*k+i
+		row := i / k
+		col := i % k
+		at := expert*n*k + i
 		scale := (expert*n+row)*groups + col/span
 		switch format {
 		case "fp4":
@@ -110,11 +118,13 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 			block := data[at/32*34:]
 			w[i] = float64(int8(block[2+col%32])) * element(block, "f16", 0)
 		case "int4":
-			group, zero := col/span, 8
+			group := col / span
+			zero := 8
 			if problem["act_order"] == true {
 				group = int(element(m["g_idx"], "i32", expert*k+col))
 			}
-			if group += expert * groups; problem["zeros"] == true {
+			group += expert * groups
+			if problem["zeros"] == true {
 				zero = (nibble(m["zero_points"], group*((n+7)/8*8)+row) + 1) % 16
 			}
 			word := (expert*k/8+col/8)*n + row
@@ -141,8 +151,12 @@ func roundToQ8(x []float64) {
 // quantisedProduct is the answer to a gemm problem, or to a moe one. A gemm is one expert that
 // every token goes to.
 func (m memory) quantisedProduct(problem rules.Values, act plan.Type) []float64 {
-	tokens, n, k, topK := size(problem, "m"), size(problem, "n"), size(problem, "k"), max(size(problem, "top_k"), 1)
-	x, y := floats(m["x"], act), make([]float64, tokens*n)
+	tokens := size(problem, "m")
+	n := size(problem, "n")
+	k := size(problem, "k")
+	topK := max(size(problem, "top_k"), 1)
+	x := floats(m["x"], act)
+	y := make([]float64, tokens*n)
 	if problem["act"] == "q8_1" {
 		roundToQ8(x)
 	}
@@ -155,7 +169,9 @@ func (m memory) quantisedProduct(problem rules.Values, act plan.Type) []float64 
 			if m["ids"] != nil && element(m["ids"], "i32", pair) != float64(expert) {
 				continue
 			}
-			from, to, gate := pair/topK, pair/topK, 1.0
+			from := pair / topK
+			to := pair / topK
+			gate := 1.0
 			if problem["mode"] == "down" {
 				from = pair
 			}
@@ -174,15 +190,23 @@ func (m memory) quantisedProduct(problem rules.Values, act plan.Type) []float64 
 
 // linearPass is the answer to an mlp problem.
 func (m memory) linearPass(problem rules.Values) []float64 {
-	batch, n, k := size(problem, "m"), size(problem, "n"), size(problem, "k")
-	x, w, dy, bias := floats(m["x"], "f32"), floats(m["w"], "f32"), floats(m["dy"], "f32"), floats(m["bias"], "f32")
+	batch := size(problem, "m")
+	n := size(problem, "n")
+	k := size(problem, "k")
+	x := floats(m["x"], "f32")
+	w := floats(m["w"], "f32")
+	dy := floats(m["dy"], "f32")
+	bias := floats(m["bias"], "f32")
 	pass := problem["pass"].(string)
 	out := make([]float64, map[string]int{"forward": batch * n, "backward_input": batch * k, "backward_weight": n * k}[pass])
 	for i := range batch * n * k {
-		token, row, col := i/(n*k), i/k%n, i%k
+		token := i / (n * k)
+		row := i / k % n
+		col := i % k
 		switch pass {
 		case "forward":
-			if out[token*n+row] += x[token*k+col] * w[row*k+col]; col == 0 {
+			out[token*n+row] += x[token*k+col] * w[row*k+col]
+			if col == 0 {
 				out[token*n+row] += bias[row]
 			}
 		case "backward_input":

@@ -1,11 +1,8 @@
 package shapes
 
 import (
-	"cmp"
-
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rules"
-	"github.com/tuna-autotuner/tuna/internal/yamlnode"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 // typical holds a problem of each built-in kernel.
@@ -15,29 +12,39 @@ var typical = map[string]rules.Values{
 	"mlp":  {"m": int64(2048), "n": int64(3072), "k": int64(768)},
 }
 
+// typicalSize is a built-in kernel's usual size, or else the legal one that is nearest below 4096.
+func typicalSize(kernel string, d rules.Dimension) any {
+	if size, ok := typical[kernel][d.Name]; ok {
+		return size
+	}
+	multiples := min(4096, d.Max) / d.MultipleOf
+	return max(multiples, 1) * d.MultipleOf
+}
+
 // Example returns one problem of a kernel, which need not be runnable. Dimensions that neither
 // sets nor the kernel's defaults give take typical sizes, and are returned as assumed.
 func Example(kernel string, sets []string) (job Job, assumed rules.Values, err error) {
 	r, err := newReader(sets)
 	if err != nil {
-		return job, nil, err
+		return Job{}, nil, err
 	}
-	if err := r.alone(&File{}, kernel); err != nil {
-		return job, nil, err
+	if err := r.openKernel(&File{}, kernel); err != nil {
+		return Job{}, nil, err
 	}
-	k, at, assumed := r.shapes[0].kernel, yamlnode.Node{File: kernel}, rules.Values{}
+	k := r.shapes[0].kernel
+	assumed = rules.Values{}
 	for _, d := range k.Rules.Dimensions {
 		if d.Default == 0 && r.sets.find(d.Name) == nil {
-			assumed[d.Name] = cmp.Or(typical[k.Name][d.Name], any(max(min(4096, d.Max)/d.MultipleOf, 1)*d.MultipleOf))
-			text := rules.Spell(assumed[d.Name])
-			r.defaults = append(r.defaults, setting{d.Name, at, at, &text})
+			assumed[d.Name] = typicalSize(k.Name, d)
+			r.defaults = append(r.defaults, typedSetting(d.Name, rules.Spell(assumed[d.Name]), kernel))
 		}
 	}
 	jobs, err := r.jobs()
 	if err != nil {
-		return job, nil, err
-	} else if len(jobs) > 1 {
-		return job, nil, input.Errorf("--set sweeps %d problems; give one value for each dimension and attribute", len(jobs))
+		return Job{}, nil, err
+	}
+	if len(jobs) > 1 {
+		return Job{}, nil, input.Errorf("--set sweeps %d problems; give one value for each dimension and attribute", len(jobs))
 	}
 	return jobs[0], assumed, nil
 }

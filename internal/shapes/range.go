@@ -2,49 +2,70 @@ package shapes
 
 import (
 	"cmp"
+	"regexp"
 
-	"github.com/tuna-autotuner/tuna/internal/expr"
-	"github.com/tuna-autotuner/tuna/internal/yamlnode"
+	"github.com/tuna-autotuner/tuna/internal/text/expr"
+	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 )
 
-// appendMapping reads {from, to, step} or {from, to, times}.
-func appendMapping(items []item, n yamlnode.Node) ([]item, error) {
-	r, err := n.Record("from", "to", "step", "times")
+// rangePattern is FROM:TO[:STEP] or FROM:TO:xFACTOR.
+var rangePattern = regexp.MustCompile(`^(\d\w*):(\d\w*)(?::(x?)(\w+))?$`)
+
+// rangeText is a range as it was written.
+type rangeText struct {
+	from, to, step string
+	multiplies     bool // the step is a factor
+}
+
+// appendRangeMapping reads {from, to, step} or {from, to, times}.
+func appendRangeMapping(items []item, n yamlnode.Node) ([]item, error) {
+	fields, err := n.Record("from", "to", "step", "times")
 	if err != nil {
 		return nil, err
 	}
-	if r["from"].Absent() || r["to"].Absent() || !r["step"].Absent() && !r["times"].Absent() {
+	twoSteps := !fields["step"].Absent() && !fields["times"].Absent()
+	if fields["from"].Absent() || fields["to"].Absent() || twoSteps {
 		return nil, n.Errorf("a range has from and to, and may have one of step and times")
 	}
 	texts := map[string]string{}
-	for key, value := range r {
-		if texts[key], err = value.Text(); err != nil {
+	for key, value := range fields {
+		texts[key], err = value.Text()
+		if err != nil {
 			return nil, err
 		}
 	}
-	return appendRange(items, texts["from"], texts["to"], texts["step"]+texts["times"], texts["times"] != "", n)
+	written := rangeText{
+		from:       texts["from"],
+		to:         texts["to"],
+		step:       cmp.Or(texts["step"], texts["times"]),
+		multiplies: texts["times"] != "",
+	}
+	return written.appendTo(items, n)
 }
 
-// appendRange includes both ends, where a step lands on the last.
-func appendRange(items []item, from, to, step string, times bool, at yamlnode.Node) ([]item, error) {
-	var numbers [3]int64
-	for i, text := range []string{from, to, cmp.Or(step, "1")} {
-		var whole bool
-		if numbers[i], whole = expr.Whole(scalar(text)); !whole || numbers[i] < 0 {
+// appendTo writes the range out. It includes its end if a step lands there.
+func (r rangeText) appendTo(items []item, at yamlnode.Node) ([]item, error) {
+	var numbers []int64
+	for _, text := range []string{r.from, r.to, cmp.Or(r.step, "1")} {
+		number, whole := expr.Whole(scalar(text))
+		if !whole || number < 0 {
 			return nil, at.Errorf("a range takes whole numbers from 0 up, not %.30q", text)
 		}
+		numbers = append(numbers, number)
 	}
-	v, last, by := numbers[0], numbers[1], numbers[2]
-	if v > last || by == 0 || times && (v == 0 || by == 1) {
-		return nil, at.Errorf("the range never gets from %d to %d", v, last)
+	value, last, step := numbers[0], numbers[1], numbers[2]
+	standsStill := step == 0 || r.multiplies && (value == 0 || step == 1)
+	if value > last || standsStill {
+		return nil, at.Errorf("the range never gets from %d to %d", value, last)
 	}
 	for len(items) < MaxProblems {
-		items = append(items, item{v, at})
+		items = append(items, item{value: value, at: at, inRange: true})
+		// The tests come before the step, which could overflow.
 		switch {
-		case times && v <= last/by:
-			v *= by
-		case !times && v <= last-by:
-			v += by
+		case r.multiplies && value <= last/step:
+			value *= step
+		case !r.multiplies && value <= last-step:
+			value += step
 		default:
 			return items, nil
 		}

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tuna-autotuner/tuna/internal/expr"
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/yamlnode"
+	"github.com/tuna-autotuner/tuna/internal/text/expr"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -47,26 +47,26 @@ func (r *reader) setting(s shape, key string) *setting {
 
 // read takes in a parsed shapes file, and returns its name.
 func (r *reader) read(root yamlnode.Node) (string, error) {
-	top, _ := root.Record()
-	if n := top["version"]; !n.Absent() {
-		if text, _ := n.Text(); !expr.Equal(scalar(text), int64(version)) {
-			return "", n.Errorf("this is a version %s shapes file, and this tuna reads version %d", text, version)
-		}
+	// The version comes first, since a later one may have keys that this one would refuse.
+	if err := checkVersion(root); err != nil {
+		return "", err
 	}
 	top, err := root.Record("version", "name", "kernel", "defaults", "shapes")
 	if err != nil {
 		return "", err
 	}
-	if r.defaults, err = fileSettings(top["defaults"]); err != nil {
+	r.defaults, err = fileSettings(top["defaults"])
+	if err != nil {
 		return "", err
 	}
 	if n := top["kernel"]; !n.Absent() {
-		r.defaults = slices.Insert(r.defaults, 0, setting{"kernel", n, n, nil})
+		r.defaults = slices.Insert(r.defaults, 0, setting{name: "kernel", key: n, at: n})
 	}
 	entries := top["shapes"].Items()
 	if len(entries) == 0 {
 		return "", cmp.Or(top["shapes"], root).Errorf("there are no shapes; list them under the key shapes")
-	} else if len(entries) > MaxProblems {
+	}
+	if len(entries) > MaxProblems {
 		return "", tooMany(entries[MaxProblems])
 	}
 	for i, n := range entries {
@@ -82,33 +82,59 @@ func (r *reader) read(root yamlnode.Node) (string, error) {
 	return top["name"].Text()
 }
 
-func (r *reader) shape(n yamlnode.Node, unnamed string) (s shape, err error) {
-	if s.at = n; n.Absent() {
-		return s, n.Errorf("the shape is empty")
+func checkVersion(root yamlnode.Node) error {
+	top, _ := root.Record()
+	n := top["version"]
+	text, _ := n.Text()
+	if n.Absent() || expr.Equal(scalar(text), int64(version)) {
+		return nil
 	}
-	if s.own, err = fileSettings(n); err != nil {
-		return s, err
+	return n.Errorf("this is a version %s shapes file, and this tuna reads version %d", text, version)
+}
+
+func (r *reader) shape(n yamlnode.Node, defaultName string) (shape, error) {
+	if n.Absent() {
+		return shape{}, n.Errorf("the shape is empty")
 	}
-	if s.name, err = r.setting(s, "name").text(unnamed); err != nil {
-		return s, err
-	}
-	named := r.setting(s, "kernel")
-	ref, err := named.text("gemm")
+	own, err := fileSettings(n)
 	if err != nil {
-		return s, err
+		return shape{}, err
 	}
-	if !isBuiltinKernel(ref) && !filepath.IsAbs(ref) && named.typed == nil {
-		// Cleaning ./gemm, which is a folder, must not turn it into the built-in kernel.
-		if ref = filepath.Join(filepath.Dir(n.File), ref); isBuiltinKernel(ref) {
-			ref = "./" + ref
-		}
+	s := shape{own: own, at: n}
+	s.name, err = r.setting(s, "name").text(defaultName)
+	if err != nil {
+		return shape{}, err
 	}
-	if s.kernel, err = r.kernel(ref); err != nil && named != nil {
-		err = named.at.Errorf("%w", err)
-	}
+	s.kernel, err = r.shapeKernel(s)
 	return s, err
 }
 
+// shapeKernel loads the kernel that a shape names. A path in a file starts at that file's folder,
+// and one from --set at the working directory.
+func (r *reader) shapeKernel(s shape) (*kernels.Kernel, error) {
+	given := r.setting(s, "kernel")
+	if given == nil {
+		return r.kernel("gemm")
+	}
+	ref, err := given.text("")
+	if err != nil {
+		return nil, err
+	}
+	if !isBuiltinKernel(ref) && !filepath.IsAbs(ref) && given.typed == "" {
+		ref = filepath.Join(filepath.Dir(s.at.File), ref)
+		// Cleaning ./gemm, which is a folder, must not turn it into the built-in kernel.
+		if isBuiltinKernel(ref) {
+			ref = "./" + ref
+		}
+	}
+	k, err := r.kernel(ref)
+	if err != nil {
+		return nil, given.at.Errorf("%w", err)
+	}
+	return k, nil
+}
+
+// kernel loads a kernel once, however its path is spelt.
 func (r *reader) kernel(ref string) (*kernels.Kernel, error) {
 	if k := r.kernels[ref]; k != nil {
 		return k, nil
@@ -121,7 +147,8 @@ func (r *reader) kernel(ref string) (*kernels.Kernel, error) {
 		if other.Origin == k.Origin {
 			k = other
 		} else if other.Name == k.Name {
-			return nil, input.Errorf("%s and %s are both named %s, so their results would be mixed; give one another name", other.Origin, k.Origin, k.Name)
+			return nil, input.Errorf("%s and %s are both named %s, so their results would be mixed; give one another name",
+				other.Origin, k.Origin, k.Name)
 		}
 	}
 	r.kernels[ref] = k
@@ -130,15 +157,20 @@ func (r *reader) kernel(ref string) (*kernels.Kernel, error) {
 
 // checkKeys refuses keys that mean nothing. A default or a --set need only suit some of the shapes.
 func (r *reader) checkKeys() error {
-	var keys, parameters []string
+	var allKeys, allParameters []string
 	for _, s := range r.shapes {
-		own, tunable := append(s.kernel.Rules.Keys(), "name", "kernel", "count"), s.kernel.Rules.ParameterNames()
-		if err := s.own.check(own, tunable); err != nil {
+		keys := append(s.kernel.Rules.Keys(), "name", "kernel", "count")
+		parameters := s.kernel.Rules.ParameterNames()
+		if err := s.own.checkKeys(keys, parameters); err != nil {
 			return err
 		}
-		keys, parameters = union(keys, own), union(parameters, tunable)
+		allKeys = union(allKeys, keys)
+		allParameters = union(allParameters, parameters)
 	}
-	return cmp.Or(r.defaults.check(keys, parameters), r.sets.check(union(keys, parameters), nil))
+	if err := r.defaults.checkKeys(allKeys, allParameters); err != nil {
+		return err
+	}
+	return r.sets.checkKeys(union(allKeys, allParameters), nil)
 }
 
 func union(list, more []string) []string {
@@ -148,19 +180,4 @@ func union(list, more []string) []string {
 		}
 	}
 	return list
-}
-
-func (list settings) check(keys, tunable []string) error {
-	for _, s := range list {
-		switch {
-		case slices.Contains(keys, s.name):
-		case slices.Contains(tunable, s.name):
-			return s.key.Errorf("%s is a tunable parameter, not part of a problem; restrict it with --set %s=...", s.name, s.name)
-		case s.typed != nil:
-			return s.key.Errorf("unknown key %q; %s", s.name, input.Hint(s.name, keys))
-		default:
-			return yamlnode.Field{Name: s.name, Key: s.key, Value: s.at}.Unknown(keys)
-		}
-	}
-	return nil
 }

@@ -1,48 +1,44 @@
 package shapes
 
 import (
-	"math"
-	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rules"
-	"github.com/tuna-autotuner/tuna/internal/yamlnode"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 )
 
 // setting is a key with its value, from a file or from --set.
 type setting struct {
 	name    string
-	key, at yamlnode.Node
-	typed   *string // what followed the = of a --set
+	key, at yamlnode.Node // where the key and the value are written
+	typed   string        // what followed the = of a --set; empty for a file's setting
 }
 
 type settings []setting
 
 // item is one value of a setting.
 type item struct {
-	value any
-	at    yamlnode.Node
+	value   any
+	at      yamlnode.Node
+	inRange bool // it comes from a range, and was not written out
 }
 
-func flagSetting(text string) (setting, error) {
-	name, value, _ := strings.Cut(text, "=")
-	if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name == "" || value == "" {
-		return setting{}, input.Errorf("--set %s: expected NAME=VALUE[,VALUE...]", text)
+func valuesOf(items []item) []any {
+	values := make([]any, len(items))
+	for i, it := range items {
+		values[i] = it.value
 	}
-	at := yamlnode.Node{File: "--set " + text}
-	return setting{name, at, at, &value}, nil
+	return values
 }
 
 func fileSettings(n yamlnode.Node) (settings, error) {
 	fields, err := n.Fields()
 	var list settings
 	for _, f := range fields {
-		list = append(list, setting{f.Name, f.Key, f.Value, nil})
+		list = append(list, setting{name: f.Name, key: f.Key, at: f.Value})
 	}
 	return list, err
 }
@@ -57,13 +53,30 @@ func (list settings) find(name string) *setting {
 	return nil
 }
 
+// checkKeys refuses a setting whose name is not among keys.
+func (list settings) checkKeys(keys, parameters []string) error {
+	for _, s := range list {
+		switch {
+		case slices.Contains(keys, s.name):
+			continue
+		case slices.Contains(parameters, s.name):
+			return s.key.Errorf("%s is a tunable parameter, not part of a problem; restrict it with --set %s=...", s.name, s.name)
+		case s.typed != "":
+			return s.key.Errorf("unknown key %q; %s", s.name, input.Hint(s.name, keys))
+		default:
+			return yamlnode.Field{Name: s.name, Key: s.key, Value: s.at}.Unknown(keys)
+		}
+	}
+	return nil
+}
+
 // text returns a setting that cannot be swept, or the fallback if s is nil.
 func (s *setting) text(fallback string) (string, error) {
-	switch {
-	case s == nil:
+	if s == nil {
 		return fallback, nil
-	case s.typed != nil:
-		return *s.typed, nil
+	}
+	if s.typed != "" {
+		return s.typed, nil
 	}
 	text, _ := s.at.Text()
 	if text == "" {
@@ -77,58 +90,65 @@ func scalar(text string) any { return rules.Scalar(norm.NFKC.String(text)) }
 
 // items returns a setting's values, with ranges written out.
 func (s *setting) items() (items []item, err error) {
-	if s.typed != nil {
-		for _, word := range strings.FieldsFunc(*s.typed, func(r rune) bool { return strings.ContainsRune(",[]", r) || unicode.IsSpace(r) }) {
-			if strings.Contains(word, "=") {
-				return nil, s.at.Errorf("give each key its own --set")
-			} else if items, err = appendText(items, word, s.at); err != nil {
-				return nil, err
-			}
-		}
+	if s.typed != "" {
+		items, err = typedItems(s.typed, s.at)
+	} else {
+		items, err = fileItems(s.at)
 	}
-	for _, n := range s.at.Items() {
-		var text string
-		if n.IsMap() {
-			items, err = appendMapping(items, n)
-		} else if text, err = n.Text(); err == nil {
-			items, err = appendText(items, text, n)
-		}
+	if err == nil && len(items) == 0 {
+		return nil, s.key.Errorf("%s has no value", s.name)
+	}
+	return items, err
+}
+
+func fileItems(list yamlnode.Node) (items []item, err error) {
+	for _, n := range list.Items() {
+		items, err = appendNode(items, n)
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(items) == 0 {
-		return nil, s.key.Errorf("%s has no value", s.name)
-	}
 	return items, nil
 }
 
-var rangePattern = regexp.MustCompile(`^(\d\w*):(\d\w*)(?::(x?)(\w+))?$`)
-
-// appendText reads one value, or the range FROM:TO[:STEP] or FROM:TO:xFACTOR.
-func appendText(items []item, text string, at yamlnode.Node) ([]item, error) {
-	match := rangePattern.FindStringSubmatch(text)
-	switch {
-	case len(items) >= MaxProblems:
-		return nil, tooMany(at)
-	case match == nil:
-		return append(items, item{scalar(text), at}), nil
+func appendNode(items []item, n yamlnode.Node) ([]item, error) {
+	if n.IsMap() {
+		return appendRangeMapping(items, n)
 	}
-	return appendRange(items, match[1], match[2], match[4], match[3] != "", at)
+	text, err := n.Text()
+	if err != nil {
+		return nil, err
+	}
+	return appendText(items, text, n)
 }
 
-// Sizes reads a flag that lists sizes as --set does.
-func Sizes(flag, text string) ([]int64, error) {
-	at := yamlnode.Node{File: flag + " " + text}
-	items, err := (&setting{flag, at, at, &text}).items()
-	var sizes []int64
-	for _, it := range items {
-		size, err := rules.Dimension{Name: "a size", Max: math.MaxInt32, MultipleOf: 1}.Check(it.value)
+// appendText reads one value or one range.
+func appendText(items []item, text string, at yamlnode.Node) ([]item, error) {
+	if len(items) >= MaxProblems {
+		return nil, tooMany(at)
+	}
+	if match := rangePattern.FindStringSubmatch(text); match != nil {
+		written := rangeText{from: match[1], to: match[2], multiplies: match[3] != "", step: match[4]}
+		return written.appendTo(items, at)
+	}
+	return append(items, item{value: scalar(text), at: at}), nil
+}
+
+// values checks the values of a dimension or attribute, and returns them in canonical form.
+func (s *setting) values(kernel *rules.Rules) ([]any, error) {
+	items, err := s.items()
+	if err != nil {
+		return nil, err
+	}
+	if kernel.IsList(s.name) {
+		items = []item{{value: valuesOf(items), at: s.at}}
+	}
+	values := make([]any, len(items))
+	for i, it := range items {
+		values[i], err = kernel.Value(s.name, it.value)
 		if err != nil {
-			return nil, at.Errorf("%w", err)
-		} else if !slices.Contains(sizes, size) {
-			sizes = append(sizes, size)
+			return nil, it.at.Errorf("%w", err)
 		}
 	}
-	return sizes, err
+	return values, nil
 }

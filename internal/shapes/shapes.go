@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rules"
-	"github.com/tuna-autotuner/tuna/internal/yamlnode"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -53,16 +53,22 @@ func Builtins() []string {
 
 // Load reads a shapes file, a built-in one by name, or a kernel whose problem comes from its
 // defaults. Each of sets is NAME=V[,V...]. Jobs of one kernel share a *kernels.Kernel.
-func Load(path string, sets []string) (*File, error) {
+func Load(path string, sets []string) (*File, error) { return loadWith(path, sets, (*reader).open) }
+
+// LoadBuiltin reads one of Builtins, even if a file on disk has its name.
+func LoadBuiltin(name string) (*File, error) { return loadWith(name, nil, (*reader).openBuiltin) }
+
+func loadWith(path string, sets []string, open func(*reader, *File, string) error) (*File, error) {
 	r, err := newReader(sets)
 	if err != nil {
 		return nil, err
 	}
 	file := &File{}
-	if err := r.open(file, path); err != nil {
+	if err := open(r, file, path); err != nil {
 		return nil, err
 	}
-	if file.Jobs, err = r.jobs(); err != nil {
+	file.Jobs, err = r.jobs()
+	if err != nil {
 		return nil, err
 	}
 	for _, s := range r.shapes {
@@ -73,43 +79,61 @@ func Load(path string, sets []string) (*File, error) {
 	return file, nil
 }
 
+// open reads whatever path names. A file on disk comes before a built-in one of the same name.
 func (r *reader) open(file *File, path string) error {
 	if path == "" {
 		return input.Errorf("--shapes is missing: give a file, or one of %s", strings.Join(Builtins(), ", "))
 	}
 	info, err := os.Stat(path)
-	missing := errors.Is(err, fs.ErrNotExist)
-	text, unknown := builtin.ReadFile("builtin/" + strings.TrimSuffix(strings.ToLower(path), ".yaml") + ".yaml")
-	switch {
-	case missing && unknown == nil:
-		file.Builtin = true
-	case missing && isBuiltinKernel(path), err == nil && info.IsDir():
-		return r.alone(file, path)
-	case missing:
-		return input.Errorf("%s: no such file, and no built-in shapes file has that name; %s", path, input.Hint(filepath.Base(path), Builtins()))
-	default:
-		if text, err = input.ReadFile(path, yamlnode.MaxBytes); err != nil {
-			return err
-		}
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.openBuiltin(file, path)
 	}
+	if err == nil && info.IsDir() {
+		return r.openKernel(file, path)
+	}
+	text, err := input.ReadFile(path, yamlnode.MaxBytes)
+	if err != nil {
+		return err
+	}
+	return r.parse(file, path, text)
+}
+
+// openBuiltin reads the built-in shapes file or kernel of some name.
+func (r *reader) openBuiltin(file *File, name string) error {
+	stem := strings.TrimSuffix(strings.ToLower(name), ".yaml")
+	if text, err := builtin.ReadFile("builtin/" + stem + ".yaml"); err == nil {
+		file.Builtin = true
+		return r.parse(file, name, text)
+	}
+	if isBuiltinKernel(name) {
+		return r.openKernel(file, name)
+	}
+	hint := input.Hint(filepath.Base(name), Builtins())
+	return input.Errorf("%s: no such file, and no built-in shapes file has that name; %s", name, hint)
+}
+
+func (r *reader) parse(file *File, path string, text []byte) error {
 	root, err := yamlnode.Parse(path, text)
 	if err != nil {
 		return err
-	} else if kernels.IsManifest(root) {
-		return r.alone(file, path)
 	}
-	file.Name, err = r.read(root)
-	file.Name = cmp.Or(file.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	if kernels.IsManifest(root) {
+		return r.openKernel(file, path)
+	}
+	name, err := r.read(root)
+	file.Name = cmp.Or(name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 	return err
 }
 
-// alone takes a kernel in place of a shapes file, as one shape with no keys of its own.
-func (r *reader) alone(file *File, ref string) error {
+// openKernel takes a kernel in place of a shapes file, as one shape with no keys of its own.
+func (r *reader) openKernel(file *File, ref string) error {
 	k, err := r.kernel(ref)
-	if err == nil {
-		file.Name, r.shapes = k.Name, []shape{{name: k.Name, kernel: k, at: yamlnode.Node{File: ref}}}
+	if err != nil {
+		return err
 	}
-	return err
+	file.Name = k.Name
+	r.shapes = []shape{{name: k.Name, kernel: k, at: yamlnode.Node{File: ref}}}
+	return nil
 }
 
 func isBuiltinKernel(ref string) bool {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 const clean = `name: model
@@ -68,7 +68,8 @@ func wantMistake(t *testing.T, err error, want string) {
 }
 
 func TestBuiltins(t *testing.T) {
-	sizes := map[string]int{"llama70b.yaml": 28, "mistral7b.yaml": 28, "mixtral8x7b.yaml": 28, "mixtral8x7b-moe.yaml": 28, "glm45-air.yaml": 56, "mlp.yaml": 96}
+	sizes := map[string]int{"llama70b.yaml": 28, "mistral7b.yaml": 28, "mixtral8x7b.yaml": 28, "mixtral8x7b-moe.yaml": 28,
+		"glm45-air.yaml": 56, "mlp.yaml": 96}
 	for _, name := range Builtins() {
 		file, err := Load(name, nil)
 		check(t, err)
@@ -84,7 +85,8 @@ func TestBuiltins(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check(t, os.WriteFile("llama70b.yaml", []byte(clean), 0o644))
 	file, err := Load("llama70b.yaml", nil)
-	if wantJobs(t, file, err, cleanJobs); file.Builtin || file.Name != "model" {
+	wantJobs(t, file, err, cleanJobs)
+	if file.Builtin || file.Name != "model" {
 		t.Errorf("a file gave way to the built-in one: %+v", file)
 	}
 }
@@ -95,11 +97,15 @@ func TestHoweverItWasSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean": clean, "BOM": "\ufeff" + clean, "UTF-16": wide, "CRLF": edited("\n", "\r\n"), "CR": edited("\n", "\r"),
 		"Latin-1": "# caf\xe9\n" + clean, "from a web page": edited(" ", "\u00a0"), "spacing": edited(", ", " ,\t", "\n", "  \n\n"),
-		"markers": "---\n" + clean + "...\n---\n", "case": edited("nf4", "NF4", "gemm", "GEMM"), "the default kernel": edited("kernel: gemm", "version: 1"),
-		"quoted": edited("10240", `"10240"`, "80", "' 80 '"), "numbers": edited("10240", "10_240", "8192", "8.192e3", "16", "0x10", "80", "080", "m: 4", "m: +4.0"),
-		"full width": edited("10240", "１０２４０"), "Arabic digits": edited("10240", "١٠٢٤٠"), "defaults spelt out": edited("nf4", "nf4, group: 0, zeros: no, act: FP16"),
-		"repeats": edited("[1, 16]", "[1, 16, 1]"), "a range": edited("[1, 16]", "{from: 1, to: 20, step: 15}"),
-		"anchors": edited("shapes:", "x-base: &base {k: &k 8192, n: 1}\nshapes:", "10240, k: 8192", "10240, <<: *base", "n: 8192", "n: *k"),
+		"markers": "---\n" + clean + "...\n---\n", "case": edited("nf4", "NF4", "gemm", "GEMM"),
+		"the default kernel": edited("kernel: gemm", "version: 1"),
+		"quoted":             edited("10240", `"10240"`, "80", "' 80 '"),
+		"numbers":            edited("10240", "10_240", "8192", "8.192e3", "16", "0x10", "80", "080", "m: 4", "m: +4.0"),
+		"full width":         edited("10240", "１０２４０"), "Arabic digits": edited("10240", "١٠٢٤٠"),
+		"defaults spelt out": edited("nf4", "nf4, group: 0, zeros: no, act: FP16"),
+		"repeats":            edited("[1, 16]", "[1, 16, 1]"), "a range": edited("[1, 16]", "{from: 1, to: 20, step: 15}"),
+		"anchors": edited("shapes:", "x-base: &base {k: &k 8192, n: 1}\nshapes:", "10240, k: 8192", "10240, <<: *base", "n: 8192",
+			"n: *k"),
 		"JSON": "\t" + `{"name":"model","defaults":{"format":"nf4","m":[1,16],"count":80},` + "\n\t" +
 			`"shapes":[{"name":"\u0071kv","n":10240,"k":8192},{"name":"out","n":8192,"k":8192,"m":4,"count":2}]}`,
 	} {
@@ -162,12 +168,15 @@ func TestMistakes(t *testing.T) {
 func TestSweeps(t *testing.T) {
 	const sixteen = "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,1.5"
 	for _, c := range []struct{ text, sets, want string }{
-		{"shapes: [{n: 8, k: 32, m: [1, 2:8:x2]}]", "n=1", "shape1*1 format=fp4 k=32 m=1 n=1; shape1*1 format=fp4 k=32 m=2 n=1; shape1*1 format=fp4 k=32 m=4 n=1; shape1*1 format=fp4 k=32 m=8 n=1"},
+		{"shapes: [{n: 8, k: 32, m: [1, 2:8:x2]}]", "n=1",
+			"shape1*1 format=fp4 k=32 m=1 n=1; shape1*1 format=fp4 k=32 m=2 n=1; shape1*1 format=fp4 k=32 m=4 n=1; shape1*1 format=fp4 k=32 m=8 n=1"},
 		{"shapes: [{name: a, n: 8, k: 32}]", "format=q4_0,Q8_0 m=3 m=1,16 count=5",
 			"a*5 format=q4_0 k=32 m=1 n=8; a*5 format=q4_0 k=32 m=16 n=8; a*5 format=q8_0 k=32 m=1 n=8; a*5 format=q8_0 k=32 m=16 n=8"},
 		{"shapes: [{name: a, m: 1, n: 8, k: 32, format: q4_0, group: [0, 32]}]", "", "a*1 format=q4_0 k=32 m=1 n=8"},
-		{"defaults: {m: 1, n: 8, k: 32}\nshapes: [{name: a, count: 2}, {name: 層}, {name: a, format: FP4, count: 3}]", "", "a*5 format=fp4 k=32 m=1 n=8; 層*1 format=fp4 k=32 m=1 n=8"},
-		{"shapes: [{name: a, m: 1, n: 8, k: 32, format: table4}]", "table=-0." + sixteen, "a*1 format=table4 k=32 m=1 n=8 table=[" + sixteen + "]"},
+		{"defaults: {m: 1, n: 8, k: 32}\nshapes: [{name: a, count: 2}, {name: 層}, {name: a, format: FP4, count: 3}]", "",
+			"a*5 format=fp4 k=32 m=1 n=8; 層*1 format=fp4 k=32 m=1 n=8"},
+		{"shapes: [{name: a, m: 1, n: 8, k: 32, format: table4}]", "table=-0." + sixteen,
+			"a*1 format=table4 k=32 m=1 n=8 table=[" + sixteen + "]"},
 		{"defaults: {m: 1, n: 8, k: 32, format: nf4}\nshapes: [{name: a}, {name: b, kernel: mlp}, {name: c, kernel: starter/kernel.yaml}]", "pass=backward_input",
 			"a*1 format=nf4 k=32 m=1 n=8; b*1 k=32 m=1 n=8 pass=backward_input; c*1 n=8"},
 		{"shapes: [{name: a, m: 1, n: 8, k: 32}]", "kernel=mlp", "a*1 k=32 m=1 n=8 pass=forward"},
@@ -185,7 +194,8 @@ func TestSetRestrictsParameters(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	for set, want := range map[string]string{
-		"m": "--set m: expected NAME=VALUE", "m=": "expected NAME=VALUE", "m=,": "m has no value", "m=0": "--set m=0: m must be positive",
+		"m": "--set m: expected NAME=VALUE", "m=": "expected NAME=VALUE", "m=,": "m has no value",
+		"m=0":    "--set m=0: m must be positive",
 		"tile=8": `unknown key "tile"; did you mean "tile_m"?`, "m=1,n=2": "give each key its own --set",
 		"stages=2,99": "stages of gemm cannot be 99; the choices are 2", "group=128": "group is 32, 64 or 128",
 	} {

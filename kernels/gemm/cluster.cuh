@@ -2,6 +2,7 @@
 #pragma once
 #include "ptx.cuh"
 
+// An mbarrier. A phase ends when all its arrivals are in, and all the bytes that it was told to expect.
 struct Barrier {
   u64 state;
 
@@ -12,11 +13,15 @@ struct Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
   }
   INLINE void arrive_expecting(u32 bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                 :: "r"(shared_address(this)), "r"(bytes)
+                 : "memory");
   }
+  // Returns once the phase of that parity has ended. try_wait may give up early, hence the loop.
   INLINE void wait(u32 parity) {
     asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }"
-                 ::"r"(shared_address(this)), "r"(parity) : "memory");
+                 :: "r"(shared_address(this)), "r"(parity)
+                 : "memory");
   }
 };
 
@@ -31,5 +36,6 @@ INLINE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory");
 INLINE void send(u32 rank, float4* to, Barrier& done, float4 v) {
   asm volatile("{ .reg .u32 to, done; mapa.shared::cluster.u32 to, %1, %0; mapa.shared::cluster.u32 done, %2, %0;"
                " st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, %5, %6}, [done]; }"
-               ::"r"(rank), "r"(shared_address(to)), "r"(shared_address(&done)), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w) : "memory");
+               :: "r"(rank), "r"(shared_address(to)), "r"(shared_address(&done)), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w)
+               : "memory");
 }

@@ -8,6 +8,7 @@
 #endif
 
 using Sums = float[ROW_TILES][TOKEN_TILES][4];
+// A fragment is 16 rows by 8 tokens: 32 lanes of one float4, or 512 bytes.
 constexpr u32 FRAGMENTS = TILE_N / 16 * TOKEN_TILES;
 
 INLINE void add(float4& sum, float4 v) { sum.x += v.x, sum.y += v.y, sum.z += v.z, sum.w += v.w; }
@@ -17,12 +18,15 @@ INLINE void store_pair(float* y, float a, float b) { *(float2*)y = make_float2(a
 INLINE void store_one(u16* y, float a) { *y = to_half(a); }
 INLINE void store_one(float* y, float a) { *y = a; }
 
+// v.x and v.y are the lane's first row for its two tokens, and v.z and v.w its second row.
 INLINE void store_fragment(const Call& c, const Work& w, u32 fragment, float4 v) {
-  u32 lane = threadIdx.x % 32, row = (w.first_row_tile + fragment / TOKEN_TILES) * 16 + lane / 4 * 2;
+  u32 lane = threadIdx.x % 32,
+      row = (w.first_row_tile + fragment / TOKEN_TILES) * 16 + lane / 4 * 2;
   UNROLL for (u32 i = 0; i < 2; i++) {
     int token = w.token(c, fragment % TOKEN_TILES * 8 + lane % 4 * 2 + i);
     if (token < 0 || row >= c.n) continue;
     Output* y = c.y + u64(token) * c.n + row;
+    // A pair is one store, which must be aligned to its size. With an odd n, every other token's is not.
     if (!ODD_N) store_pair(y, i ? v.y : v.x, i ? v.w : v.z);
     if (ODD_N) store_one(y, i ? v.y : v.x);
     if (ODD_N && row + 1 < c.n) store_one(y + 1, i ? v.w : v.z);
@@ -31,13 +35,15 @@ INLINE void store_fragment(const Call& c, const Work& w, u32 fragment, float4 v)
 
 // Stores a warp's sums as they stand in its registers.
 INLINE void store_sums(const Call& c, const Work& w, const Sums& sums, u32 warp) {
-  u32 lane = threadIdx.x % 32, row = (w.first_row_tile + warp) * 16 + lane / 4 * 2;
+  u32 lane = threadIdx.x % 32,
+      row = (w.first_row_tile + warp) * 16 + lane / 4 * 2;
   UNROLL for (u32 t = 0; t < 2 * TOKEN_TILES; t++) {
     int token = w.token(c, t / 2 * 8 + lane % 4 * 2 + t % 2);
     Output* y = c.y + u64(u32(token)) * c.n + row;
     UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
       u32 below = r * WARPS_N * 16;
-      float a = sums[r][t / 2][t % 2], b = sums[r][t / 2][2 + t % 2];
+      float a = sums[r][t / 2][t % 2],
+            b = sums[r][t / 2][2 + t % 2];
       if (!ODD_N) {
         if (token >= 0 && row + below < c.n) store_pair(y + below, a, b);
       } else if (token >= 0) {
@@ -53,7 +59,8 @@ template <class Put>
 INLINE void each_fragment(const Sums& sums, u32 warp_n, Put put) {
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-      put((r * WARPS_N + warp_n) * TOKEN_TILES + t, make_float4(sums[r][t][0], sums[r][t][1], sums[r][t][2], sums[r][t][3]));
+      put((r * WARPS_N + warp_n) * TOKEN_TILES + t,
+          make_float4(sums[r][t][0], sums[r][t][1], sums[r][t][2], sums[r][t][3]));
 }
 
 // The same for a warp's share of the whole block's sums. Teams have left theirs in `scratch`.
@@ -62,7 +69,8 @@ INLINE void each_total(const Sums& sums, const float4* scratch, u32 warp, Put pu
   if (WARPS_K == 1) return each_fragment(sums, warp, put);
   _Pragma("unroll 2") for (u32 f = warp; f < FRAGMENTS; f += WARPS) {
     float4 sum = scratch[f * 32];
-    UNROLL for (u32 team = 1; team < WARPS_K; team++) add(sum, scratch[(team * FRAGMENTS + f) * 32]);
+    UNROLL for (u32 team = 1; team < WARPS_K; team++)
+      add(sum, scratch[(team * FRAGMENTS + f) * 32]);
     put(f, sum);
   }
 }
@@ -79,6 +87,7 @@ struct Exchange {
   INLINE void open() const {
     if (threadIdx.x == 0) {
       full.init(1);
+      // Each fragment that this block owns comes from every part, its own included.
       full.arrive_expecting(c.over_split(FRAGMENTS + w.parts - 1 - w.part) * w.parts * 512);
       publish_to_cluster();
     }
@@ -88,6 +97,7 @@ struct Exchange {
   INLINE void await_peers() const { cluster_wait(); }
 
   INLINE void put(u32 fragment, float4 v) const {
+    // The owner's rank is fragment % parts.
     u32 first = c.over_split(fragment) * w.parts;
     send(fragment - first, inbox + (first + w.part) * 32, full, v);
   }
@@ -97,7 +107,8 @@ struct Exchange {
     _Pragma("unroll 1") for (u32 first = warp * w.parts; first + w.part < FRAGMENTS; first += WARPS * w.parts) {
       float4 sum = inbox[first * 32];
       add(sum, inbox[(first + 1) * 32]);
-      _Pragma("unroll 2") for (u32 part = 2; part < w.parts; part++) add(sum, inbox[(first + part) * 32]);
+      _Pragma("unroll 2") for (u32 part = 2; part < w.parts; part++)
+        add(sum, inbox[(first + part) * 32]);
       store_fragment(c, w, first + w.part, sum);
     }
   }
@@ -109,13 +120,17 @@ INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 wa
   barrier<MATH_THREADS>();
   bool last = false;
   if (threadIdx.x == 0) {
+    // The first fence publishes this part before the count. The second keeps the reads of the others after it.
     __threadfence();
     last = atomicInc(c.arrivals + w.slot, w.parts - 1) == w.parts - 1;
     __threadfence();
   }
   if (!barrier_any<MATH_THREADS>(last)) return;
 
-  constexpr u32 EACH = ceil_div(FRAGMENTS, WARPS), BATCH = EACH < 8 ? EACH : 8;
+  // A batch keeps several loads in flight, within 32 registers. __ldcg reads from L2, since L1 does not see
+  // what other SMs wrote.
+  constexpr u32 EACH = ceil_div(FRAGMENTS, WARPS),
+                BATCH = EACH < 8 ? EACH : 8;
   _Pragma("unroll 1") for (u32 first = warp; first < FRAGMENTS; first += BATCH * WARPS) {
     float4 sum[BATCH] = {};
     _Pragma("unroll 1") for (u32 part = 0; part < w.parts; part++)
@@ -126,10 +141,12 @@ INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 wa
   }
 }
 
+// Row scales go on the fp32 sums, where they cost no precision and nothing in the main loop.
 INLINE void scale_rows(Sums& sums, const float2 (&scales)[ROW_TILES]) {
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-      UNROLL for (u32 i = 0; i < 4; i++) sums[r][t][i] *= i < 2 ? scales[r].x : scales[r].y;
+      UNROLL for (u32 i = 0; i < 4; i++)
+        sums[r][t][i] *= i < 2 ? scales[r].x : scales[r].y;
 }
 
 // `scratch` is the pipeline's memory, which is only written once every warp has left the main loop.
@@ -147,8 +164,10 @@ INLINE void finish(const Call& c, const Work& w, const Sums& sums, float4* scrat
     barrier<MATH_THREADS>();
   }
   if (!STAGED && w.parts == 1) {  // a staged store has taken the whole tiles
-    if constexpr (WARPS_K == 1) store_sums(c, w, sums, warp);
-    else each_total(sums, scratch, warp, [&](u32 f, float4 v) { store_fragment(c, w, f, v); });
+    if constexpr (WARPS_K == 1)
+      store_sums(c, w, sums, warp);
+    else
+      each_total(sums, scratch, warp, [&](u32 f, float4 v) { store_fragment(c, w, f, v); });
 #if ARCH >= 90
   } else if (c.clustered) {
     exchange.await_peers();

@@ -1,10 +1,21 @@
 // Y = X * W^T with quantised weights, computed as W * X^T so that weights are the tensor cores'
 // 16-row operand and a batch of up to eight tokens costs one instruction a tile.
+//
+// Read the files in this order:
+//   layout.cuh      how packed weights lie in memory, and the words panel, tile, step and chunk
+//   work.cuh        which block computes what, and the words team, part and unit
+//   decode.cuh      from packed words to 16-bit floats
+//   mma_loop.cuh    the main loop for every card, on the instructions in mma.cuh
+//   wgmma_loop.cuh  the main loop for sm_90a, on those in hopper.cuh and cluster.cuh
+//   finish.cuh      from sums to Y
+//
+// Macros such as TILE_M and FORMAT come from kernel.yaml.
 #if USE_WGMMA
 #include "wgmma_loop.cuh"
 #else
 #include "mma_loop.cuh"
 
+// One block an SM is promised and no more, so that ptxas may use all the registers that the threads can have.
 extern "C" __global__ void __launch_bounds__(MATH_THREADS, 1) gemm(const uint4* x, CALL_PARAMETERS) {
   Call c CALL;
   multiply_tile(c, Work(c, blockIdx.x, ceil_div(k, TILE_K)), x, 1);

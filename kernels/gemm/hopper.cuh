@@ -2,6 +2,7 @@
 #pragma once
 #include "cluster.cuh"
 
+// A CUtensorMap: the driver fills it in, and the copy engine reads it.
 struct alignas(64) TensorMap {
   u64 opaque[16];
 };
@@ -18,24 +19,32 @@ INLINE bool elected() {
 
 INLINE u64 cache_policy(bool evict_first) {
   u64 policy;
-  if (evict_first) asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  else asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+  if (evict_first)
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  else
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
   return policy;
 }
 
+// Both addresses and the size must be multiples of 16 bytes.
 INLINE void copy_bulk(void* to, const void* from, u32 bytes, Barrier& done, u64 policy) {
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], %4;"
-               ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&done)), "l"(policy) : "memory");
+               :: "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&done)), "l"(policy)
+               : "memory");
 }
 
+// What lies outside the tensor arrives as zeros, and still counts its bytes. X needs no padding.
 INLINE void copy_box(void* to, const TensorMap& map, u32 column, u32 row, Barrier& done) {
   asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-               ::"r"(shared_address(to)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done)) : "memory");
+               :: "r"(shared_address(to)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done))
+               : "memory");
 }
 
+// What lies outside the tensor is not written.
 INLINE void store_box(const TensorMap& map, u32 column, u32 row, const void* from) {
   asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; cp.async.bulk.commit_group;"
-               ::"l"(&map), "r"(column), "r"(row), "r"(shared_address(from)) : "memory");
+               :: "l"(&map), "r"(column), "r"(row), "r"(shared_address(from))
+               : "memory");
 }
 
 // Returns when this thread's stores have read their shared memory.
@@ -43,16 +52,26 @@ INLINE void await_stores() { asm volatile("cp.async.bulk.wait_group.read 0;" :::
 
 INLINE void prefetch(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
 
-template <u32 N> INLINE void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(N)); }
-template <u32 N> INLINE void grow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(N)); }
+template <u32 N>
+INLINE void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(N));
+}
+template <u32 N>
+INLINE void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(N));
+}
 
 INLINE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 INLINE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-template <u32 PENDING> INLINE void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory"); }
+template <u32 PENDING>
+INLINE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}
 
 // Describes tokens that lie 128 bytes apart, swizzled, in groups of eight. `start` is the low word.
 INLINE u64 token_descriptor(u32 start) {
   u64 descriptor;
+  // The high word: groups are 1024 bytes apart, counted in 16s, and bit 30 selects the 128-byte swizzle.
   asm("mov.b64 %0, {%1, %2};" : "=l"(descriptor) : "r"(start), "n"(1024 >> 4 | 1 << 30));
   return descriptor;
 }

@@ -2,16 +2,20 @@
 version: 1
 name: gemm
 source: gemm.cu
+# --minimal leaves out what these sources never use, such as textures, and so shortens every compile.
 options: [-std=c++17, --minimal]
+# The version of layout.cuh. Raise it when packed weights would have to be made again.
 layout: 1
 
 dimensions:
   m: {max: 1048576}
   n: {max: 4194304}
+  # 32 is a ggml block, and keeps every row of X on a 16-byte boundary.
   k: {max: 1048576, multiple_of: 32}
 
 attributes:
   format: {values: [fp4, nf4, table4, mxfp4, nvfp4, int4, int8, q4_0, q8_0], default: fp4, shown: true}
+  # Naming a format's own group is the same problem as naming none.
   group: {values: [0, 16, 32, 64, 128], default: 0, normalize: 0 if group == own_group else group}
   zeros: {values: [false, true], default: false}
   act_order: {values: [false, true], default: false}
@@ -25,6 +29,7 @@ requires:
   act_order is for int4 with a group: not act_order or format == "int4" and group > 0
   table4, and no other format, takes a table of 16 numbers: (format == "table4") == (len(table) == 16)
   act q8_1 is for q4_0 and q8_0: not q8_1 or ggml
+  # The kernels count 16-byte vectors in 32 bits.
   n * k is at most 2^34: n * k <= 2**34
   m * n and m * k are at most 2^34: m * max(n, k) <= 2**34
   tensor cores need sm_70 or later: arch >= 70
@@ -33,16 +38,27 @@ requires:
 
 parameters:
   variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and m > 16 else "mma"'}
+  # Tokens and weight rows of one block. Row counts such as 80 and 448 let a layer's tiles just fill the SMs.
   tile_m:
     values: [8, 16, 32, 64, 96, 128, 192, 256]
     macro: TILE_M
     default: 8 if m <= 8 else 16 if m <= 16 or arch < 75 else 32 if m <= 32 or q8_1 else 128 if wgmma and m > 64 else 64
-  tile_n: {values: [16, 32, 64, 80, 128, 160, 192, 224, 256, 320, 384, 448, 512], macro: TILE_N, default: 64 if tile_m <= 16 else 128}
+  tile_n:
+    values: [16, 32, 64, 80, 128, 160, 192, 224, 256, 320, 384, 448, 512]
+    macro: TILE_N
+    default: 64 if tile_m <= 16 else 128
+  # Warps side by side along the rows form a team. warps_k teams take turns along k.
   warps_n: {values: [1, 2, 4, 8, 12, 16], macro: WARPS_N, default: 8 if wgmma else 2 if tile_m <= 16 else 4}
-  warps_k: {values: [1, 2, 4, 8, 16], macro: WARPS_K, default: 1 if wgmma or tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 else 4}
+  warps_k:
+    values: [1, 2, 4, 8, 16]
+    macro: WARPS_K
+    default: 1 if wgmma or tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 else 4
   # k that one warp multiplies in a stage.
   tile_k: {values: [64, 128, 256], macro: TILE_K, default: 128 if wgmma else 64}
-  stages: {values: [2, 3, 4, 6, 8], macro: STAGES, default: 2 if arch < 80 or bits == 8 and max_shared < 150000 else 4 if max_shared > 150000 else 3}
+  stages:
+    values: [2, 3, 4, 6, 8]
+    macro: STAGES
+    default: 2 if arch < 80 or bits == 8 and max_shared < 150000 else 4 if max_shared > 150000 else 3
   # How many 16-k slices go into one batch of wgmma instructions.
   depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma, default: 2}
   # staged: Y goes through shared memory and the copy engine, while the next tile is multiplied.
@@ -51,78 +67,113 @@ parameters:
   split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= sms and k >= 1024 else 1}
   # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.
   # persistent: a block for each SM. tail: persistent, and only the last wave's tiles are split.
-  schedule: {values: [grid, cluster, persistent, tail], macro: false, default: '"cluster" if wgmma and split > 1 else "grid"'}
+  schedule:
+    values: [grid, cluster, persistent, tail]
+    macro: false
+    default: '"cluster" if wgmma and split > 1 else "grid"'
 
 let:
+  # The kind of format and of activations. A `lookup` format decodes through a table in shared memory.
   ggml: format in ["q4_0", "q8_0"]
   lookup: format in ["nf4", "table4"]
-  q8_1: act == "q8_1"
   bits: 8 if format in ["int8", "q8_0"] else 4
+  q8_1: act == "q8_1"
+  act_type: '"f32" if q8_1 else "bf16" if act == "bf16" else "f16"'
+
+  # Scale groups as a checkpoint stores them, in k. 0 means one scale a row.
   own_group: 16 if format == "nvfp4" else 32 if ggml or format == "mxfp4" else 0
   stored_group: own_group or group
   stored_groups: ceil_div(k, stored_group) if stored_group else 1
-  # Per-row zero points travel as group data, repeated every 256 k.
+  # The bytes of W that a call must read, for throughput. A zero point is half a byte.
+  stored_bytes: n * k * bits // 8 + n * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2.5 if zeros else 2)
+
+  # The packed layout, as in layout.cuh. Per-row zero points travel as group data, repeated every 256 k.
   packed_group: stored_group or (256 if zeros else 0)
   chunk_k: max(packed_group, 64)
+  # 32-bit words for a pair of rows and a chunk: one a group, half that for byte scales, twice with zero points.
   meta_words: >
     0 if packed_group == 0 else
     chunk_k // packed_group // 2 if format in ["mxfp4", "nvfp4"] else
     chunk_k // packed_group * (2 if zeros else 1)
+  # Rows and k are padded, so that no load of weights needs a bounds check.
   panels: ceil_div(n, 64)
   padded_k: ceil_div(k, 256) * 256
-  act_type: '"f32" if q8_1 else "bf16" if act == "bf16" else "f16"'
-  stored_bytes: n * k * bits // 8 + n * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2.5 if zeros else 2)
 
-  # What moe changes.
+  # What moe changes: the weights' leading axis, and the rows of X as given, as tiled and as made ready.
   experts: 1
   stack: "[]"
   x_rows: m
   tile_rows: m
   ready_rows: m
 
+  # The buffer that the main loop reads: X itself, unless a launch must first quantise or permute it.
   operand: '"x_ready" if q8_1 or act_order else "x"'
 
+  # Short names for the config. wgmma exists on sm_90a alone, and later cards do not have it.
   has_wgmma: arch == 90 and not q8_1
   wgmma: variant == "wgmma"
   staged: store == "staged"
   warps: warps_n * warps_k
+  # The 16-row tiles that one warp owns.
   row_tiles: tile_n // 16 // warps_n
+
+  # Shared memory, in bytes. Each main loop asserts that pipeline_bytes is what it uses.
+  # A stage holds X, codes and scales. With wgmma the teams share one ring of stages; with mma each has its own.
   stage_k: tile_k * warps_k if wgmma else tile_k
   stage_bytes: stage_k * tile_m * 2 + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
   pipeline_bytes: (32768 if lookup else 0) + (tile_m * tile_n * 2 if staged else 0) + stages * stage_bytes * (1 if wgmma else warps_k)
+  # After the main loop, the same memory holds the teams' fp32 sums and what a cluster's blocks send each other.
   sum_bytes: >
     (warps_k * tile_m * tile_n * 4 if warps_k > 1 else 0) + (tile_m * tile_n * 4 + split * 512 if schedule == "cluster" else 0)
+  # Barriers come first, padded to the alignment that the stages need.
   shared_bytes: (1024 if wgmma else 128 if arch >= 90 else 0) + max(pipeline_bytes, sum_bytes)
+
+  # An estimate of one thread's registers, to rule out configs that would spill without compiling them.
+  # sm_70 keeps four partial products apart until the end, and before sm_80 the next stage waits in registers.
   sum_registers: row_tiles * tile_m // 2 * (4 if arch < 75 else 1)
   x_copies: ceil_div(tile_m * tile_k, 256 * warps_n)
   held_registers: 0 if arch >= 80 else 4 * x_copies + row_tiles * bits * tile_k // 64
   registers: >
     sum_registers + row_tiles * (bits + meta_words + 2) + 20 +
     (8 * row_tiles * depth if wgmma else 6 * row_tiles + 2 * x_copies + held_registers)
+
+  # The registers that a thread may have. A quarter of an SM has 512 a lane, and hands them out in eights.
+  # With wgmma the producer takes a share too, unless it gives most of that to the math warps (math_registers).
   math_registers: (232 if warps == 8 else 160) if wgmma and warps in [8, 12] and registers > 512 // (warps // 4 + 1) - 16 else 0
   register_limit: math_registers or min(255, 512 // (ceil_div(warps, 4) + wgmma) // 8 * 8)
+
+  # The grid, as in work.cuh. The first `whole` tiles are one item each, and the rest are `split` items each.
   tiles: ceil_div(tile_rows, tile_m) * ceil_div(n, tile_n)
-  inverse: ceil_div(2**32, max(split, 2))
   whole: tiles // sms * sms if schedule == "tail" else 0
   items: whole + (tiles - whole) * split
+  # Tiles whose parts meet in the workspace. Those of a cluster meet in shared memory.
   parted: tiles - whole if split > 1 and schedule != "cluster" else 0
+  # The kernel divides by `split` with a multiplication, as a real division would delay its first load.
+  inverse: ceil_div(2**32, max(split, 2))
 
 constraints:
   wgmma needs sm_90 and 16-bit activations: not wgmma or has_wgmma
+  # mma's tile is 16 rows.
   warps share the rows evenly: tile_n % (16 * warps_n) == 0 and row_tiles <= 8
   at most 16 math warps: warps <= 16
+  # Four warps issue a wgmma together. Packed weights are padded to 256 k, so no stage may be longer.
   wgmma runs on warpgroups: not wgmma or warps_n % 4 == 0 and stage_k <= 256
+  # The next batch is decoded while one runs, so a stage needs at least two.
   wgmma alternates two sets of registers: not wgmma or depth < 4 or tile_k > 64
   two stages without cp.async: arch >= 80 or stages == 2
   registers: registers <= register_limit
   shared memory: shared_bytes <= max_shared
   clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and split > 1
+  # Teams add their sums in the pipeline's memory, which a persistent block is already refilling.
   persistent blocks need wgmma and one team: schedule in ["grid", "cluster"] or wgmma and warps_k == 1
+  # A tensor map's strides are multiples of 16 bytes.
   a staged store needs whole tiles, and rows of Y that are 16 bytes apart: >
     not staged or warps_k == 1 and (split == 1 or schedule == "tail") and n % 8 == 0
   the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
+  # Dividing by `inverse` is exact below this.
   the grid fits: tiles * split < 2**29
 
+# These configs are legal, but too unlikely to win to be worth a compile.
 prune:
   the token tile suits the batch: min(m, 128) <= tile_m * (1 if m <= 16 else 2 if arch >= 75 else 8) and tile_m < max(2 * m, 9)
   tiles suit the batch: m <= 32 or tile_n >= 64 and warps_k <= 2 and warps_n > 1
@@ -146,6 +197,7 @@ defines:
   BF16: act == "bf16"
   Q8_1: q8_1
   MOE: 0
+  # A macro, so that an even n stores two outputs at once with no test.
   ODD_N: n % 2
   USE_WGMMA: wgmma
   STAGED: staged
@@ -156,6 +208,7 @@ buffers:
   x: {type: act_type, shape: "[x_rows, k]", fill: normal}
   y: {role: output, type: act_type, shape: [m, n], expect: y_exact}
 
+  # The weights as a checkpoint stores them. Random scales stay in ranges that real ones have.
   weight:
     role: stored
     type: '"i32" if format == "int4" else "i8" if format == "int8" else "u8"'
@@ -181,12 +234,14 @@ buffers:
        -0.18477343022823334, -0.09105003625154495, 0.0, 0.07958029955625534, 0.16093020141124725,
        0.24611230194568634, 0.33791524171829224, 0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0]
 
+  # The weights as the kernel reads them: see layout.cuh.
   codes: {role: packed, type: u8, shape: [experts, panels, padded_k * 8 * bits]}
   meta: {role: packed, when: meta_words > 0, type: u8, shape: [experts, panels, padded_k // chunk_k * 128 * meta_words]}
   row_scales: {role: packed, type: f32, shape: [experts, panels * 64]}
   levels: {role: packed, when: lookup, type: u16, shape: [16]}
   order: {role: packed, when: act_order, type: i32, shape: [experts, k]}
 
+  # X after quantising or permuting, and the sums and counters of split tiles.
   x_ready: {role: workspace, when: q8_1 or act_order, type: u8, shape: 'ready_rows * (ceil_div(k, 64) * 128 if q8_1 else k * 2)'}
   partials: {role: workspace, when: parted > 0, type: f32, shape: [parted, split, tile_m, tile_n]}
   arrivals: {role: counters, when: parted > 0, type: u32, shape: [parted]}
@@ -274,6 +329,7 @@ launches:
     when: wgmma
     entry: gemm
     target_suffix: a
+    # The block has one more warp for the producer, or a whole warpgroup if that must give registers away.
     grid: items if schedule in ["grid", "cluster"] else min(items, sms)
     block: 32 * warps + (128 if math_registers else 32)
     cluster: split if schedule == "cluster" else 1
@@ -284,6 +340,7 @@ launches:
            codes, meta, row_scales, levels, y, partials, arrivals,
            {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
 
+# Both Y and each scaled weight are rounded to the activations' type, and bf16 has three bits fewer.
 tolerance: 8e-3 if act == "bf16" else 1e-3
 work: {flops: 2 * m * n * k, bytes: stored_bytes + m * (n + k) * (4 if q8_1 else 2)}
 cublas: {type: '"bf16" if act == "bf16" else "f16"', m: m, n: n, k: k, transpose_b: true}

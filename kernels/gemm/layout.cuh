@@ -17,6 +17,7 @@
 #pragma once
 #include "ptx.cuh"
 
+// The formats with E2M1 codes come first, so that one comparison finds them.
 #define FORMAT_fp4 1
 #define FORMAT_mxfp4 2
 #define FORMAT_nvfp4 3
@@ -31,13 +32,17 @@
 #define TABLE (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4)
 #define BYTE_SCALES (FORMAT == FORMAT_mxfp4 || FORMAT == FORMAT_nvfp4)
 
+// The most k that any config loads at once. One packed copy then serves them all.
 constexpr u32 K_ALIGN = 256;
+// GROUP is 0 where a row has one scale and no zero point: there is no meta then.
 constexpr u32 CHUNK_K = GROUP > 64 ? GROUP : 64;
 constexpr u32 CHUNK_GROUPS = GROUP ? CHUNK_K / GROUP : 0;
 
 // Sizes in 16-byte vectors.
-constexpr u32 TILE_CODES = 8 * BITS, PANEL_CODES = 4 * TILE_CODES;
-constexpr u32 TILE_META = 2 * META_WORDS, PANEL_META = 4 * TILE_META;
+constexpr u32 TILE_CODES = 8 * BITS,  // 16 rows by 64 k by BITS, over a vector's 128 bits
+              PANEL_CODES = 4 * TILE_CODES;
+constexpr u32 TILE_META = 2 * META_WORDS,  // 8 row pairs by META_WORDS, over a vector's 4 words
+              PANEL_META = 4 * TILE_META;
 
 struct Layout {
   u32 panels, steps, chunks;
@@ -61,5 +66,6 @@ struct QuantizedStep {
 };
 
 // An integer sum that starts from these bits reads as the float INT_BIAS + sum, with no conversion.
+// It is 1.5 * 2^23: floats are 1 apart for 2^22 either side of it, and a block's sum is under 2^20.
 constexpr float INT_BIAS = 12582912.0f;
 constexpr u32 INT_BIAS_BITS = 0x4B400000;

@@ -4,12 +4,18 @@
 #pragma once
 #include "ptx.cuh"
 
+// A token's row spans all 32 banks. Without the XOR, the same vector of eight tokens would share four of them.
 INLINE u32 swizzled(u32 token, u32 vector) { return token * 8 + (vector ^ token % 8); }
 
 #if ARCH >= 75
+// With g = lane / 4 and t = lane % 4, a lane holds fragment rows g and g + 8, for tokens 2t and 2t + 1.
 struct Accumulator {
   float v[4] = {};
-  INLINE void gather(float (&out)[4]) const { UNROLL for (u32 i = 0; i < 4; i++) out[i] = v[i]; }
+  // Leaves the sums in m16n8k16's layout, which is the only one that finish() knows.
+  INLINE void gather(float (&out)[4]) const {
+    UNROLL for (u32 i = 0; i < 4; i++)
+      out[i] = v[i];
+  }
 };
 
 // Which lane's share of the packed layout this lane decodes.
@@ -19,15 +25,18 @@ INLINE u32 fragment_slot(u32 lane) { return lane; }
 INLINE void load_tokens(u32 (&b)[4], const uint4* eight_tokens, u32 half, u32 slot) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(b[0]), "=r"(b[1]), "=r"(b[2]), "=r"(b[3])
-               : "r"(shared_address(eight_tokens + swizzled(slot % 8, 4 * half + slot / 8))) : "memory");
+               : "r"(shared_address(eight_tokens + swizzled(slot % 8, 4 * half + slot / 8)))
+               : "memory");
 }
 
 INLINE void mma(Accumulator& c, const u32 (&a)[4], u32 b0, u32 b1) {
 #if ARCH >= 80
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." HALF "." HALF ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." HALF "." HALF
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(c.v[0]), "+f"(c.v[1]), "+f"(c.v[2]), "+f"(c.v[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 #else
+  // sm_75 multiplies 8 k at a time, and has no bf16.
   UNROLL for (u32 i = 0; i < 2; i++)
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
         : "+f"(c.v[0]), "+f"(c.v[1]), "+f"(c.v[2]), "+f"(c.v[3])
@@ -44,7 +53,8 @@ INLINE void mma_bytes(u32 (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 #else
   UNROLL for (u32 i = 0; i < 4; i++)
     asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+r"(c[i % 2 * 2]), "+r"(c[i % 2 * 2 + 1]) : "r"(a[i]), "r"(i / 2 ? b1 : b0));
+        : "+r"(c[i % 2 * 2]), "+r"(c[i % 2 * 2 + 1])
+        : "r"(a[i]), "r"(i / 2 ? b1 : b0));
 #endif
 }
 
@@ -56,7 +66,9 @@ struct Accumulator {
   float v[2][8] = {};
 
   INLINE void gather(float (&out)[4]) const {
-    u32 lane = threadIdx.x % 32, g = lane / 4, t = lane % 4;
+    u32 lane = threadIdx.x % 32,
+        g = lane / 4,
+        t = lane % 4;
     u32 holder = g % 2 | t % 2 << 1 | g / 2 % 2 << 2 | t / 2 << 3 | g / 4 << 4;
     UNROLL for (u32 i = 0; i < 4; i++) {
       float mine = 0;
@@ -74,7 +86,8 @@ struct Accumulator {
 INLINE u32 fragment_slot(u32 lane) { return (lane % 4 + lane / 16 * 4) * 4 + lane / 4 % 4; }
 
 INLINE void load_tokens(u32 (&b)[4], const uint4* eight_tokens, u32 half, u32 slot) {
-  UNROLL for (u32 i = 0; i < 4; i++) b[i] = ((const u32*)(eight_tokens + swizzled(slot / 4, 4 * half + i)))[slot % 4];
+  UNROLL for (u32 i = 0; i < 4; i++)
+    b[i] = ((const u32*)(eight_tokens + swizzled(slot / 4, 4 * half + i)))[slot % 4];
 }
 
 INLINE void mma(Accumulator& c, const u32 (&a)[4], u32 b0, u32 b1) {

@@ -5,43 +5,59 @@
 #include "finish.cuh"
 #include "mma.cuh"
 
-constexpr u32 TEAM_THREADS = 32 * WARPS_N, STAGE_CHUNKS = at_least_one(TILE_K / CHUNK_K);
+constexpr u32 TEAM_THREADS = 32 * WARPS_N,
+              STAGE_CHUNKS = at_least_one(TILE_K / CHUNK_K);
 
 // A stage, in vectors: the team's X, then each warp's codes and scales.
-constexpr u32 STAGE_X = STEPS * TILE_M * 8;
-constexpr u32 WARP_CODES = STEPS * ROW_TILES * TILE_CODES, WARP_META = STAGE_CHUNKS * ROW_TILES * TILE_META;
+constexpr u32 STAGE_X = STEPS * TILE_M * 8;  // a token's step is 64 halves, or 8 vectors
+constexpr u32 WARP_CODES = STEPS * ROW_TILES * TILE_CODES,
+              WARP_META = STAGE_CHUNKS * ROW_TILES * TILE_META;
 constexpr u32 STAGE = STAGE_X + WARPS_N * (WARP_CODES + WARP_META);
+// The manifest works out the same size, to rule configs out before they are compiled.
 static_assert(TABLE_BYTES + WARPS_K * STAGES * STAGE * 16 == PIPELINE_BYTES, "kernel.yaml disagrees");
 
 // The copies that one thread makes for each stage. Sources are offsets that step along k: given a
 // formula instead, the compiler works the whole address out again in every pass of the main loop.
 struct Loader {
-  static constexpr u32 X_COPIES = ceil_div(STAGE_X, TEAM_THREADS), META_COPIES = ceil_div(WARP_META, 32);
-  static constexpr u32 CODE_COPIES = WARP_CODES / 32, COPIES = CODE_COPIES + META_COPIES + X_COPIES;
+  static constexpr u32 X_COPIES = ceil_div(STAGE_X, TEAM_THREADS),
+                       META_COPIES = ceil_div(WARP_META, 32);
+  static constexpr u32 CODE_COPIES = WARP_CODES / 32,
+                       COPIES = CODE_COPIES + META_COPIES + X_COPIES;
+  // A thread always copies the same vector of a row, from tokens that are this far apart.
   static constexpr u32 TOKENS_APART = TEAM_THREADS / (8 * STEPS);
 
   const Call& c;
   const uint4* activations;
-  u32 codes[ROW_TILES], meta[at_least_one(META_COPIES)], x[X_COPIES];
+  // Where each copy reads next, in vectors.
+  u32 codes[ROW_TILES],
+      meta[at_least_one(META_COPIES)],
+      x[X_COPIES];
   u32 unit;        // of k, for the next stage
   u32 tokens = 0;  // how many of the copies of X are of real tokens; those come first
   int x_left;      // vectors from this thread's to the end of a row of X
-  u32 lane, own, column, vector;
+  u32 lane,
+      own,     // where in a stage this lane's codes start
+      column,  // its first token within the tile
+      vector;  // which vector of that token's stage it copies
 
   INLINE Loader(const Call& c, const Work& w, const uint4* activations, u32 pairs_per_row, u32 team, u32 warp_n)
       : c(c), activations(activations), unit(w.begin + team) {
     Layout layout(c.n, c.k);
     lane = threadIdx.x % 32;
     own = STAGE_X + warp_n * (WARP_CODES + WARP_META) + lane;
-    UNROLL for (u32 r = 0; r < ROW_TILES; r++) codes[r] = layout.codes(w.row_tile(layout, warp_n, r)) + lane + unit * (STEPS * PANEL_CODES);
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+      codes[r] = layout.codes(w.row_tile(layout, warp_n, r)) + lane + unit * (STEPS * PANEL_CODES);
     UNROLL for (int i = 0; i < int(META_COPIES); i++) {
-      u32 piece = i * 32 + lane, tile = piece / at_least_one(TILE_META);
-      meta[i] = layout.meta(w.row_tile(layout, warp_n, tile % ROW_TILES)) + (chunk(unit) + tile / ROW_TILES) * PANEL_META +
-                piece % at_least_one(TILE_META);
+      u32 piece = i * 32 + lane,
+          tile = piece / at_least_one(TILE_META);
+      meta[i] = layout.meta(w.row_tile(layout, warp_n, tile % ROW_TILES)) +
+                (chunk(unit) + tile / ROW_TILES) * PANEL_META + piece % at_least_one(TILE_META);
     }
     column = (warp_n * 32 + lane) / (8 * STEPS);
     vector = lane % (8 * STEPS);
-    u32 x_vectors = Q8_1 ? ceil_div(c.k, 64) * 8 : c.k / 8, first = unit * (8 * STEPS) + vector;
+    // X is not padded as the weights are. Past the end of a row, or of the batch, zeros are copied.
+    u32 x_vectors = Q8_1 ? ceil_div(c.k, 64) * 8 : c.k / 8,
+        first = unit * (8 * STEPS) + vector;
     x_left = x_vectors - first;
     UNROLL for (u32 i = 0; i < X_COPIES; i++) {
       int token = w.token(c, min(column + i * TOKENS_APART, TILE_M - 1));
@@ -54,10 +70,14 @@ struct Loader {
   INLINE static u32 chunk(u32 unit) { return unit * TILE_K / CHUNK_K; }
 
   INLINE void advance() {
-    UNROLL for (u32 r = 0; r < ROW_TILES; r++) pin(codes[r] += WARPS_K * STEPS * PANEL_CODES);
+    UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+      pin(codes[r] += WARPS_K * STEPS * PANEL_CODES);
+    // A group may be longer than the teams' stride. Then only some passes move on to the next chunk.
     u32 chunks = WARPS_K * TILE_K % CHUNK_K ? chunk(unit + WARPS_K) - chunk(unit) : chunk(WARPS_K);
-    UNROLL for (int i = 0; i < int(META_COPIES); i++) pin(meta[i] += chunks * PANEL_META);
-    UNROLL for (u32 i = 0; i < X_COPIES; i++) pin(x[i] += WARPS_K * STEPS * 8);
+    UNROLL for (int i = 0; i < int(META_COPIES); i++)
+      pin(meta[i] += chunks * PANEL_META);
+    UNROLL for (u32 i = 0; i < X_COPIES; i++)
+      pin(x[i] += WARPS_K * STEPS * 8);
     x_left -= WARPS_K * STEPS * 8;
     unit += WARPS_K;
     pin(tokens = x_left > 0 ? tokens : 0);
@@ -67,7 +87,9 @@ struct Loader {
   template <class Copy>
   INLINE void each(Copy copy) const {
     UNROLL for (u32 i = 0; i < CODE_COPIES; i++) {
-      u32 half = i % (BITS / 4), r = i / (BITS / 4) % ROW_TILES, step = i / (BITS / 4 * ROW_TILES);
+      u32 half = i % (BITS / 4),
+          r = i / (BITS / 4) % ROW_TILES,
+          step = i / (BITS / 4 * ROW_TILES);
       copy(i, own + i * 32, c.codes + codes[r] + (step * PANEL_CODES + half * 32), true);
     }
     UNROLL for (int i = 0; i < int(META_COPIES); i++)
@@ -75,11 +97,13 @@ struct Loader {
     UNROLL for (u32 i = 0; i < X_COPIES; i++) {
       u32 token = column + i * TOKENS_APART;
       if (STAGE_X % TEAM_THREADS == 0 || token < TILE_M)
-        copy(CODE_COPIES + META_COPIES + i, vector / 8 * TILE_M * 8 + swizzled(token, vector % 8), activations + x[i], i < tokens);
+        copy(CODE_COPIES + META_COPIES + i, vector / 8 * TILE_M * 8 + swizzled(token, vector % 8), activations + x[i],
+             i < tokens);
     }
   }
 
 #if ARCH >= 80
+  // Commits even when there is nothing to copy, because await_oldest() counts groups.
   INLINE void start(u32 stage, u32 end) {
     if (unit < end) each([&](u32, u32 to, const uint4* from, bool valid) { copy_async(stage + to * 16, from, valid); });
     commit_copies();
@@ -108,14 +132,18 @@ INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], 
     u32 b[4];
     load_tokens(b, x + t * 64, 0, slot);
     float4 scales[2];
-    UNROLL for (u32 i = 0; i < 2; i++) scales[i] = *(const float4*)(x + t * 64 + swizzled(slot % 4 * 2 + i, 4));
+    UNROLL for (u32 i = 0; i < 2; i++)
+      scales[i] = *(const float4*)(x + t * 64 + swizzled(slot % 4 * 2 + i, 4));
+    // One integer mma covers exactly one ggml block, so both scales apply to its whole sum.
     UNROLL for (u32 block = 0; block < 2; block++)
       UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
-        u32 a[4], dot[4] = {INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS};
+        u32 a[4],
+            dot[4] = {INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS};
         expand(a, packed[r], block);
         mma_bytes(dot, a, b[2 * block], b[2 * block + 1]);
         UNROLL for (u32 i = 0; i < 4; i++) {
           float4 s = scales[i % 2];
+          // dot reads as INT_BIAS + sum. One fma scales it by X's d and takes the bias off.
           float scaled = fmaf(__uint_as_float(dot[i]), block ? s.z : s.x, block ? s.w : s.y);
           acc[r][t].v[i] = fmaf(scaled, from_fp16(packed[r].meta[block] >> i / 2 * 16), acc[r][t].v[i]);
         }
@@ -125,14 +153,17 @@ INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], 
 #else
 INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* x, u32 slot, u32 table) {
   UNROLL for (u32 half = 0; half < 2; half++) {
+    // Decoding costs more than a load of X, so weights are decoded once and reused for every token tile.
     u32 a[2][ROW_TILES][4];
     UNROLL for (u32 j = 0; j < 2; j++)
-      UNROLL for (u32 r = 0; r < ROW_TILES; r++) decode(a[j][r], packed[r], 2 * half + j, table);
+      UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+        decode(a[j][r], packed[r], 2 * half + j, table);
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) {
       u32 b[4];
       load_tokens(b, x + t * 64, half, slot);
       UNROLL for (u32 j = 0; j < 2; j++)
-        UNROLL for (u32 r = 0; r < ROW_TILES; r++) mma(acc[r][t], a[j][r], b[2 * j], b[2 * j + 1]);
+        UNROLL for (u32 r = 0; r < ROW_TILES; r++)
+          mma(acc[r][t], a[j][r], b[2 * j], b[2 * j + 1]);
     }
   }
 }
@@ -141,11 +172,16 @@ INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], 
 INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pairs_per_row) {
   extern __shared__ __align__(128) uint4 header[];
   uint4* memory = header + (ARCH >= 90 ? 8 : 0);  // room for finish()'s barrier
-  u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0), team = WARPS_K > 1 ? warp / WARPS_N : 0, warp_n = warp % WARPS_N;
+  // The shuffle tells the compiler that the whole warp has one value, so it can use uniform registers.
+  u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0),
+      team = WARPS_K > 1 ? warp / WARPS_N : 0,
+      warp_n = warp % WARPS_N;
   u32 slot = fragment_slot(threadIdx.x % 32);
 
+  // The first copies start before any other set-up, which then hides their latency.
   Loader loader(c, w, x, pairs_per_row, team, warp_n);
-  u32 current = shared_address(memory) + TABLE_BYTES + team * STAGES * STAGE * 16, vacant = current;
+  u32 current = shared_address(memory) + TABLE_BYTES + team * STAGES * STAGE * 16,
+      vacant = current;
   _Pragma("unroll 1") for (u32 s = 0; s < STAGES - 1; s++, vacant += STAGE * 16) {
     loader.start(vacant, w.end);
     loader.land(vacant, w.end);
@@ -156,14 +192,20 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
   u32 table = fill_table<MATH_THREADS>(memory, c.levels);
 
   Accumulators acc;
-  _Pragma("unroll 1") for (u32 to_wrap = STAGES, unit = w.begin; unit + (WARPS_N == 1 ? team : 0) < w.end; unit += WARPS_K) {
+  // Teams that share a barrier must all reach it, so they test their own unit only after it.
+  _Pragma("unroll 1") for (u32 to_wrap = STAGES, unit = w.begin; unit + (WARPS_N == 1 ? team : 0) < w.end;
+                           unit += WARPS_K) {
     loader.await_oldest();
-    if (WARPS_N == 1) __syncwarp();
-    else __syncthreads();
+    // After this the current stage is all there, and every warp has left the vacant one.
+    if (WARPS_N == 1)
+      __syncwarp();
+    else
+      __syncthreads();
     if (WARPS_N > 1 && WARPS_K > 1 && unit + team >= w.end) break;
     loader.start(vacant, w.end);
 
-    const uint4 *stage = shared_at(current), *own = stage + STAGE_X + warp_n * (WARP_CODES + WARP_META);
+    const uint4 *stage = shared_at(current),
+                *own = stage + STAGE_X + warp_n * (WARP_CODES + WARP_META);
     UNROLL for (u32 step = 0; step < STEPS; step++) {
       Packed packed[ROW_TILES];
       UNROLL for (u32 r = 0; r < ROW_TILES; r++)
@@ -175,13 +217,16 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
     loader.land(vacant, w.end);
     vacant = current;
     current += STAGE * 16;
-    if (--to_wrap == 0) to_wrap = STAGES, current -= STAGES * STAGE * 16;
+    if (--to_wrap == 0)
+      to_wrap = STAGES,
+      current -= STAGES * STAGE * 16;
     pin(current);
   }
 
   Sums sums;
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) acc[r][t].gather(sums[r][t]);
+    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
+      acc[r][t].gather(sums[r][t]);
   scale_rows(sums, row_scales);
   finish(c, w, sums, (float4*)memory, warp);
 }

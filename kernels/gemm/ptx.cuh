@@ -10,6 +10,7 @@ using u64 = unsigned long long;
 #define KERNEL extern "C" __global__ void
 #define UNROLL _Pragma("unroll")
 
+// The type's name in PTX, pasted into instructions.
 #if BF16
 #define HALF "bf16"
 #else
@@ -57,6 +58,7 @@ INLINE u32 fma2(u32 a, u32 b, u32 c) {
 }
 
 // Before sm_90, fma is the only bf16 arithmetic.
+// The addend is -0, which alone leaves every product's sign as it is. 0x3F80 and 0x3C00 are 1.
 INLINE u32 mul2(u32 a, u32 b) { return fma2(a, b, 0x80008000); }
 INLINE u32 add2(u32 a, u32 b) { return fma2(a, BF16 ? 0x3F803F80 : 0x3C003C00, b); }
 
@@ -76,9 +78,11 @@ INLINE u32 logic(u32 a, u32 b, u32 c) {
   return d;
 }
 
+// (a & mask) | set, and a where the mask is set with b elsewhere. Each is one instruction.
 INLINE u32 and_or(u32 a, u32 mask, u32 set) { return logic<(0xF0 & 0xCC) | 0xAA>(a, mask, set); }
 INLINE u32 blend(u32 mask, u32 a, u32 b) { return logic<(0xF0 & 0xCC) | (0x0F & 0xAA)>(mask, a, b); }
 
+// PTX addresses shared memory with 32 bits.
 INLINE u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); }
 INLINE uint4* shared_at(u32 address) { return (uint4*)__cvta_shared_to_generic(address); }
 
@@ -95,26 +99,36 @@ INLINE float2 load_early(const float2* p) {
 
 // For the first THREADS threads of a block, when its other warps do not take part.
 template <u32 THREADS>
-INLINE void barrier() { asm volatile("bar.sync 1, %0;" ::"n"(THREADS) : "memory"); }
+INLINE void barrier() {
+  asm volatile("bar.sync 1, %0;" ::"n"(THREADS) : "memory");
+}
 
 // The same, and it tells every thread whether any of them passed true.
 template <u32 THREADS>
 INLINE bool barrier_any(bool mine) {
   u32 any;
   asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %1, 0; bar.red.or.pred q, 1, %2, p; selp.u32 %0, 1, 0, q; }"
-               : "=r"(any) : "r"(u32(mine)), "n"(THREADS) : "memory");
+               : "=r"(any)
+               : "r"(u32(mine)), "n"(THREADS)
+               : "memory");
   return any;
 }
 
 #if ARCH >= 80
 // Starts a 16-byte copy to shared memory, of zeros if the source is not valid.
 INLINE void copy_async(u32 to, const uint4* from, bool valid) {
+  // .cg passes L1 by: a block reads each byte once.
   asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }"
-               ::"r"(to), "l"(from), "r"(u32(valid)) : "memory");
+               :: "r"(to), "l"(from), "r"(u32(valid))
+               : "memory");
 }
 
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
+// Returns when at most PENDING of this thread's groups are unfinished.
+// Other threads' copies need a barrier too.
 template <int PENDING>
-INLINE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
+INLINE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
 #endif

@@ -1,25 +1,32 @@
 // How the output is cut into work. A block computes TILE_M tokens by TILE_N rows, over all of k or
 // one part of it. Its warps form WARPS_K teams that take turns along k; each warp of a team owns
 // ROW_TILES tiles of 16 rows, so weights are private to a warp and only X is shared.
+//
+// A unit is the k of one stage of the main loop. An item is one part of one tile of the output.
 #pragma once
 #include "layout.cuh"
 
-constexpr u32 WARPS = WARPS_N * WARPS_K, MATH_THREADS = 32 * WARPS;
-constexpr u32 ROW_TILES = TILE_N / 16 / WARPS_N, TOKEN_TILES = TILE_M / 8, STEPS = TILE_K / 64;
+constexpr u32 WARPS = WARPS_N * WARPS_K,
+              MATH_THREADS = 32 * WARPS;
+constexpr u32 ROW_TILES = TILE_N / 16 / WARPS_N,  // for each warp
+              TOKEN_TILES = TILE_M / 8,
+              STEPS = TILE_K / 64;
 
+// moe keeps its products in fp32, so that the sum over a token's experts is rounded only once.
 #if Q8_1 || MOE
 using Output = float;
 #else
 using Output = u16;
 #endif
 
+// What stays the same for every block of a launch.
 struct Call {
   const uint4 *codes, *meta;
   const float2* row_scales;
   const u16* levels;
   Output* y;
-  float4* partials;
-  u32* arrivals;
+  float4* partials;  // the sums of each part of each split tile
+  u32* arrivals;  // for each split tile, how many parts are in; zero between calls
   u32 m, n, k;
   u32 split;      // parts of k for each tile that is split
   u32 inverse;    // 2^32 / split, rounded up
@@ -30,16 +37,19 @@ struct Call {
   INLINE u32 over_split(u32 v) const { return __umulhi(v, inverse); }
 };
 
+// The arguments that every entry point ends with, in the order of `args` in kernel.yaml.
 #define CALL_PARAMETERS                                                                       \
   const uint4 *codes, const uint4 *meta, const float2 *row_scales, const u16 *levels, Output *y, \
       float4 *partials, u32 *arrivals, u32 m, u32 n, u32 k, u32 split, u32 inverse, u32 whole, u32 clustered
 #define CALL {codes, meta, row_scales, levels, y, partials, arrivals, m, n, k, split, inverse, whole, clustered}
 
+// One item: where it lies in the output, and its share of k.
 struct Work {
   u32 token_tile, first_row_tile;
-  u32 part = 0, parts = 1;
-  u32 slot = 0;    // which of the split tiles this is
-  u32 begin, end;  // along k, in units
+  u32 part = 0,
+      parts = 1;
+  u32 slot = 0;                // which of the split tiles this is
+  u32 begin, end;              // along k, in units
   const int* pairs = nullptr;  // for moe: the (token, slot) pair in each column, or -1
 
   INLINE static u32 count(const Call& c) {
@@ -49,6 +59,7 @@ struct Work {
   INLINE Work(const Call& c, u32 item, u32 units) : begin(0), end(units) {
     u32 tile = item;
     if (c.split > 1 && item >= c.whole) {
+      // A tile's parts are consecutive items, so that they make up one cluster.
       parts = c.split;
       slot = c.over_split(item - c.whole);
       part = item - c.whole - slot * parts;
@@ -61,7 +72,10 @@ struct Work {
       // Tiles run down a band of tokens before moving along n, so that blocks running together
       // share both weights and X in L2.
       constexpr u32 BAND = 1024 / TILE_M;
-      u32 band_tiles = BAND * ceil_div(c.n, TILE_N), band = tile / band_tiles, within = tile % band_tiles;
+      u32 band_tiles = BAND * ceil_div(c.n, TILE_N),
+          band = tile / band_tiles,
+          within = tile % band_tiles;
+      // The last band may be lower than the rest.
       u32 height = min(BAND, ceil_div(c.m, TILE_M) - band * BAND);
       token_tile = band * BAND + within % height;
       tile = within / height;
@@ -78,6 +92,7 @@ struct Work {
 
   // A warp's r-th tile. Past the last panel it repeats a valid one, whose sums are never stored.
   INLINE u32 row_tile(const Layout& layout, u32 warp_n, u32 r) const {
+    // Warps take tiles in turn, because wgmma needs four neighbouring warps to hold one panel.
     return min(first_row_tile + r * WARPS_N + warp_n, layout.panels * 4 - 1);
   }
 };

@@ -1,4 +1,5 @@
 # A mixture-of-experts layer: each token is multiplied by the top_k experts that `ids` names.
+# It extends gemm's manifest, so it holds only what differs.
 version: 1
 extends: ../gemm/kernel.yaml
 name: moe
@@ -10,6 +11,7 @@ dimensions:
   top_k: {max: 32}
 
 attributes:
+  # The test data's spread of tokens over experts. It changes the best config, but no code.
   routing: {values: [uniform, skewed], default: uniform}
   # sum: one X row a token, and Y is the gated sum. up: the same X, and Y keeps a row for each slot,
   # not gated. down: one X row for each slot, and Y is the gated sum.
@@ -19,22 +21,34 @@ requires:
   top_k is at most experts: top_k <= experts
 
 parameters:
+  # A tile's tokens lie anywhere in X, and wgmma's loop loads X only as a box of neighbouring rows.
   variant: {values: [mma], macro: false}
-  tile_m: {values: [8, 16, 32, 64], macro: TILE_M, default: 8 if load <= 4 else 16 if load <= 12 or arch < 75 else 32 if load <= 32 or q8_1 else 64}
+  tile_m:
+    values: [8, 16, 32, 64]
+    macro: TILE_M
+    default: 8 if load <= 4 else 16 if load <= 12 or arch < 75 else 32 if load <= 32 or q8_1 else 64
   schedule: {values: [grid, cluster], macro: false, default: '"grid"'}
 
 let:
+  # In gemm this is a constant. Here it is a dimension.
   experts: null
   has_wgmma: false
   stack: "[experts]"
+
+  # A pair is a token and one of its experts. `load` is an expert's pairs, on average.
   pairs: m * top_k
   load: ceil_div(pairs, experts)
+
+  # What `mode` changes: the rows of X and Y, and how many pairs share one row of each.
   x_rows: pairs if mode == "down" else m
   y_rows: pairs if mode == "up" else m
   pairs_per_row: 1 if mode == "down" else top_k
   slots: 1 if mode == "up" else top_k
+
+  # Each expert has its own act-order, so every pair needs its own permuted row.
   ready_rows: pairs if act_order else x_rows
-  # Every expert in use may leave one tile part empty.
+
+  # The host never sees the routing, so the grid covers the worst: each expert in use leaves a tile part empty.
   token_tiles: (pairs + min(experts, pairs) * (tile_m - 1)) // tile_m
   tile_rows: token_tiles * tile_m
 
@@ -52,7 +66,9 @@ buffers:
   y_exact: {role: reference, type: f32, shape: [y_rows, n]}
   tile_experts: {role: workspace, type: i32, shape: [token_tiles]}
   tile_pairs: {role: workspace, type: i32, shape: [token_tiles, tile_m]}
+  # A row for each pair. Adding them in a launch of its own keeps the order fixed, with no atomics.
   products: {role: workspace, type: f32, shape: [pairs, n]}
+  # What draw_routing reads, and where it counts the bytes that the call must move.
   dice: {role: reference, type: f32, shape: [m, top_k], range: [0.0, 1.0]}
   traffic: {role: reference, type: i64, shape: [1]}
 
@@ -87,6 +103,7 @@ launches:
   sort:
     source: route.cu
     entry: sort_pairs
+    # A bundle may be called with an empty batch.
     grid: 1 if m > 0 else 0
     block: 256 if pairs <= 1024 else 1024
     args: [ids, tile_experts, tile_pairs, {u32: pairs}, {u32: experts}, {u32: tile_m}, {u32: token_tiles}]

@@ -7,12 +7,14 @@ extern "C" __global__ void __launch_bounds__(MATH_THREADS, 1)
   Call c CALL;
   Work w(c, blockIdx.x, ceil_div(k, TILE_K));
   int expert = tile_experts[w.token_tile];
+  // The parts of a tile all leave together, so none waits at a cluster's barrier for another.
   if (expert < 0) return;
   Layout layout(n, k);
+  // Offsets within an expert fit 32 bits. Those between experts may not.
   u64 panels_before = u64(expert) * layout.panels;
   c.codes += panels_before * layout.steps * PANEL_CODES;
   c.meta += panels_before * layout.chunks * PANEL_META;
-  c.row_scales += panels_before * 32;
+  c.row_scales += panels_before * 32;  // 64 rows, in pairs
   w.pairs = tile_pairs + w.token_tile * TILE_M;
   multiply_tile(c, w, x, pairs_per_row);
 }

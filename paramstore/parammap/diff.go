@@ -18,27 +18,16 @@ type Changes struct {
 
 // Diff compares two maps. Times count as equal within threshold, a fraction of the old one.
 func Diff(before, after *Map, threshold float64) Changes {
-	c := Changes{[]Change{}, []Change{}, []Change{}, []Change{}, []Change{}, 0}
+	// The lists are empty and not nil, so that JSON has them as lists.
+	c := Changes{Added: []Change{}, Lost: []Change{}, Faster: []Change{}, Slower: []Change{}, Changed: []Change{}}
 	unmatched := map[Key]*Entry{}
 	for i := range before.Entries {
 		unmatched[before.Entries[i].Key()] = &before.Entries[i]
 	}
 	for i := range after.Entries {
 		e := &after.Entries[i]
-		old := unmatched[e.Key()]
+		c.add(Change{Old: unmatched[e.Key()], New: e}, threshold)
 		delete(unmatched, e.Key())
-		switch change := (Change{old, e}); {
-		case old == nil:
-			c.Added = append(c.Added, change)
-		case e.TimeUS < old.TimeUS*(1-threshold):
-			c.Faster = append(c.Faster, change)
-		case e.TimeUS > old.TimeUS*(1+threshold):
-			c.Slower = append(c.Slower, change)
-		case e.Config.String() != old.Config.String() || e.Source != old.Source || e.NVRTC != old.NVRTC || e.Stale != old.Stale:
-			c.Changed = append(c.Changed, change)
-		default:
-			c.Unchanged++
-		}
 	}
 	for i := range before.Entries {
 		if old := unmatched[before.Entries[i].Key()]; old != nil {
@@ -46,4 +35,20 @@ func Diff(before, after *Map, threshold float64) Changes {
 		}
 	}
 	return c
+}
+
+func (c *Changes) add(change Change, threshold float64) {
+	old, e := change.Old, change.New
+	switch {
+	case old == nil:
+		c.Added = append(c.Added, change)
+	case e.TimeUS < old.TimeUS*(1-threshold):
+		c.Faster = append(c.Faster, change)
+	case e.TimeUS > old.TimeUS*(1+threshold):
+		c.Slower = append(c.Slower, change)
+	case e.Config.String() != old.Config.String(), e.Source != old.Source, e.NVRTC != old.NVRTC, e.Stale != old.Stale:
+		c.Changed = append(c.Changed, change)
+	default:
+		c.Unchanged++
+	}
 }

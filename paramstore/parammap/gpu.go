@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 // GPUs lists the kinds of card that the map has entries for.
 func (m *Map) GPUs() []GPU {
 	var cards []GPU
+	// Measured entries come first, since a recording may lack its card's limits.
 	for _, replayed := range []bool{false, true} {
 		for i := range m.Entries {
 			e := &m.Entries[i]
@@ -35,6 +36,7 @@ func (m *Map) GPU(name string) (GPU, error) {
 		found = gpus.Select(name, cards, func(g GPU) string { return g.Name })
 	}
 	known, isKnown := gpus.Find(name)
+	// Where a name fits several of the map's cards, it means the one that it means in tuna's table.
 	usual := slices.IndexFunc(found, func(g GPU) bool { return g.Name == known.Name && g.SMs == known.SMs })
 	switch {
 	case len(found) == 1:
@@ -44,7 +46,8 @@ func (m *Map) GPU(name string) (GPU, error) {
 	case len(found) > 1:
 		return GPU{}, input.Errorf("say which GPU: %s", describe(found))
 	case !isKnown:
-		return GPU{}, input.Errorf("unknown GPU %q; %s; the map has %s", name, input.Hint(name, gpus.ShortNames()), describe(cards))
+		hint := input.Hint(name, gpus.ShortNames())
+		return GPU{}, input.Errorf("unknown GPU %q; %s; the map has %s", name, hint, describe(cards))
 	}
 	return known, nil
 }

@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/gpus"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 type (
@@ -31,7 +31,7 @@ type Key struct {
 
 // NewKey returns the key of a problem, which must be in its canonical form.
 func NewKey(gpu GPU, kernel string, problem Values, replayed bool) Key {
-	return Key{gpu.Name, gpu.SMs, kernel, problem.String(), replayed}
+	return Key{GPU: gpu.Name, SMs: gpu.SMs, Kernel: kernel, Problem: problem.String(), Replayed: replayed}
 }
 
 // String describes the key for a message.
@@ -45,24 +45,32 @@ func (k Key) String() string {
 
 // Compare orders keys by GPU, kernel and problem, with m=2 before m=16 and measured before replayed.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.GPU, other.GPU), cmp.Compare(k.SMs, other.SMs), cmp.Compare(k.Kernel, other.Kernel),
-		compareProblems(k.Problem, other.Problem), compareBools(k.Replayed, other.Replayed))
+	return cmp.Or(
+		cmp.Compare(k.GPU, other.GPU),
+		cmp.Compare(k.SMs, other.SMs),
+		cmp.Compare(k.Kernel, other.Kernel),
+		compareProblems(k.Problem, other.Problem),
+		compareBools(k.Replayed, other.Replayed),
+	)
 }
 
+// compareProblems goes by the first name=value pair that differs. Of two numbers the shorter is the smaller.
 func compareProblems(a, b string) int {
-	for restA, restB := a, b; restA != restB; {
-		var x, y string
-		x, restA, _ = strings.Cut(restA, " ")
-		y, restB, _ = strings.Cut(restB, " ")
-		if x != y {
-			nameX, _, _ := strings.Cut(x, "=")
-			nameY, _, _ := strings.Cut(y, "=")
-			return cmp.Or(cmp.Compare(nameX, nameY), cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+	restA, restB := a, b
+	for restA != restB {
+		var pairA, pairB string
+		pairA, restA, _ = strings.Cut(restA, " ")
+		pairB, restB, _ = strings.Cut(restB, " ")
+		if pairA != pairB {
+			nameA, _, _ := strings.Cut(pairA, "=")
+			nameB, _, _ := strings.Cut(pairB, "=")
+			return cmp.Or(cmp.Compare(nameA, nameB), cmp.Compare(len(pairA), len(pairB)), cmp.Compare(pairA, pairB))
 		}
 	}
 	return cmp.Compare(a, b)
 }
 
+// compareBools puts false first.
 func compareBools(a, b bool) int {
 	switch {
 	case a == b:

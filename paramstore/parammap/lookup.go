@@ -1,16 +1,13 @@
 package parammap
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
 
-	"github.com/tuna-autotuner/tuna/internal/expr"
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
 
 // ErrNoConfig is wrapped when neither an entry nor the default is legal for a problem.
@@ -43,38 +40,60 @@ type Result struct {
 // measured before replayed; this card before others of its compute capability; those that differ
 // only in the first dimension, the batch; the nearest in log space; the larger batch. Failing
 // those, it takes the default.
+//
+// An entry is far off if it was tuned for under half or over twice the batch, and the kernel's default
+// config is different there. One tuned for up to 16 is never far off from a smaller batch. Far-off
+// entries come last, after the default.
 func (m *Map) Find(gpu GPU, kernel string, problem Values) (*Result, error) {
 	r, err := m.rules(kernel)
 	if err != nil {
 		return nil, err
 	}
-	if problem, err = typed(problem); err != nil {
+	problem, err = typed(problem)
+	if err != nil {
 		return nil, err
 	}
 	if r == nil {
-		return m.findReplayed(gpu, kernel, problem)
+		return m.findWithoutRules(gpu, kernel, problem)
 	}
-	if problem, err = r.Problem(problem); err != nil {
+	problem, err = r.Problem(problem)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.Supports(problem, &gpu); err != nil {
-		return nil, fmt.Errorf("%w: %s does not support %s: %w", ErrNoConfig, gpu.Name, problem, err)
+		return nil, printable.Errorf("%w: %s does not support %s: %w", ErrNoConfig, gpu.Name, problem, err)
 	}
+	return m.firstLegal(r, gpu, kernel, problem)
+}
+
+// firstLegal tries the near entries, then the default, then the far-off entries.
+func (m *Map) firstLegal(r *Rules, gpu GPU, kernel string, problem Values) (*Result, error) {
+	isFarOff := farOffTest(r, gpu, problem)
+	var farOff []candidate
 	for _, c := range m.candidates(r, gpu, kernel, problem) {
-		if config, err := legal(r, gpu, problem, c.Config); err == nil {
+		if isFarOff(c) {
+			farOff = append(farOff, c)
+		} else if config, err := r.Legal(problem, gpu, c.Config); err == nil {
 			return c.result(config), nil
 		}
 	}
-	config, err := legal(r, gpu, problem, nil)
-	if err != nil {
-		return nil, fmt.Errorf("%w for %s: no entry fits, nor does the default: %w", ErrNoConfig, NewKey(gpu, kernel, problem, false), err)
+	config, defaultErr := r.Legal(problem, gpu, nil)
+	if defaultErr == nil {
+		return &Result{Match: Default, Config: config}, nil
 	}
-	return &Result{Match: Default, Config: config}, nil
+	for _, c := range farOff {
+		if config, err := r.Legal(problem, gpu, c.Config); err == nil {
+			return c.result(config), nil
+		}
+	}
+	key := NewKey(gpu, kernel, problem, false)
+	return nil, printable.Errorf("%w for %s: no entry fits, nor does the default: %w", ErrNoConfig, key, defaultErr)
 }
 
 // rules returns nil for a kernel that has entries and no rules.
 func (m *Map) rules(kernel string) (*Rules, error) {
-	if k, ok := m.Kernels[kernel]; ok || slices.ContainsFunc(m.Entries, func(e Entry) bool { return e.Kernel == kernel }) {
+	k, described := m.Kernels[kernel]
+	if described || slices.ContainsFunc(m.Entries, func(e Entry) bool { return e.Kernel == kernel }) {
 		return k.Rules, nil
 	}
 	return nil, input.Errorf("the map has no kernel %q; %s", kernel, input.Hint(kernel, m.KernelNames()))
@@ -103,56 +122,11 @@ func typed(given Values) (values Values, err error) {
 	return values, err
 }
 
-func legal(r *Rules, gpu GPU, problem, partial Values) (Values, error) {
-	config, err := r.Complete(problem, gpu, partial)
-	if err != nil {
-		return nil, err
-	}
-	return config, r.Check(problem, gpu, config)
-}
-
-// findReplayed serves a kernel without rules, whose configs are known to suit only their own problem.
-func (m *Map) findReplayed(gpu GPU, kernel string, problem Values) (*Result, error) {
+// findWithoutRules serves a replay of an unknown kernel, whose configs are known to suit only their own problem.
+func (m *Map) findWithoutRules(gpu GPU, kernel string, problem Values) (*Result, error) {
 	if found := m.candidates(&Rules{}, gpu, kernel, problem); len(found) > 0 {
 		return found[0].result(found[0].Config), nil
 	}
-	return nil, fmt.Errorf("%w for %s: it was not tuned, and the map has no rules for the kernel", ErrNoConfig, NewKey(gpu, kernel, problem, false))
-}
-
-type candidate struct {
-	*Entry
-	otherGPU, otherShape bool
-	distance, batch      float64
-}
-
-func (m *Map) candidates(r *Rules, gpu GPU, kernel string, problem Values) []candidate {
-	const resolution = 1e9 // sums of logs that differ only by rounding are a tie
-	var found []candidate
-	attributes, capability := r.Attributed(problem), gpu.Capability()
-	for i := range m.Entries {
-		e := &m.Entries[i]
-		c := candidate{Entry: e, otherGPU: !e.isFor(gpu)}
-		if e.Kernel != kernel || c.otherGPU && (gpu.Arch == 0 || e.Capability != capability) || !maps.EqualFunc(attributes, r.Attributed(e.Problem), expr.Equal) {
-			continue
-		}
-		batch, shape := r.Distance(problem, e.Problem)
-		c.otherShape, c.distance = shape > 0, math.Round((batch+shape)*resolution)
-		if len(r.Dimensions) > 0 {
-			c.batch, _ = expr.Float(e.Problem[r.Dimensions[0].Name])
-		}
-		found = append(found, c)
-	}
-	slices.SortStableFunc(found, func(a, b candidate) int {
-		return cmp.Or(compareBools(a.Replayed, b.Replayed), compareBools(a.otherGPU, b.otherGPU), compareBools(a.otherShape, b.otherShape),
-			cmp.Compare(a.distance, b.distance), cmp.Compare(b.batch, a.batch))
-	})
-	return found
-}
-
-func (c candidate) result(config Values) *Result {
-	match := Nearest
-	if !c.otherGPU && !c.otherShape && c.distance == 0 {
-		match = Exact
-	}
-	return &Result{match, config, c.otherGPU, c.Stale, c.Replayed, c.Entry}
+	key := NewKey(gpu, kernel, problem, false)
+	return nil, printable.Errorf("%w for %s: it was not tuned, and the map has no rules for the kernel", ErrNoConfig, key)
 }

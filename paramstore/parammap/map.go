@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
-	"github.com/tuna-autotuner/tuna/internal/rules"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
 
 // Version is the format of the maps that this package writes, and the newest that it reads.
@@ -63,13 +65,18 @@ type Entry struct {
 	Bytes      float64   `json:"bytes,omitempty"`
 	Trials     int       `json:"trials"`
 	TunedAt    time.Time `json:"tuned_at"`
-	Busy       bool      `json:"busy,omitempty"` // timed while another process used the card
-	Replayed   bool      `json:"replayed"`       // taken from a recording, not timed on a card
-	Stale      bool      `json:"stale"`          // timed with other source or another NVRTC than the latest
+	Busy       bool      `json:"busy,omitempty"`      // timed while another process used the card
+	ByEvents   bool      `json:"by_events,omitempty"` // timed outside a CUDA graph
+	Replayed   bool      `json:"replayed"`            // taken from a recording, not timed on a card
+	Stale      bool      `json:"stale"`               // timed with other source or another NVRTC than the latest
+
+	Provisional bool `json:"provisional,omitempty"` // the time ran out before its finals, so it has passed screening only
 }
 
 // Key returns the entry's key.
-func (e *Entry) Key() Key { return Key{e.GPU, e.SMs, e.Kernel, e.Problem.String(), e.Replayed} }
+func (e *Entry) Key() Key {
+	return Key{GPU: e.GPU, SMs: e.SMs, Kernel: e.Kernel, Problem: e.Problem.String(), Replayed: e.Replayed}
+}
 
 // Card returns the kind of card that the entry was tuned on.
 func (e *Entry) Card() GPU {
@@ -86,7 +93,7 @@ func Read(path string) (*Map, error) {
 	}
 	m, err := Parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, printable.Errorf("%s: %w", path, err)
 	}
 	return m, nil
 }
@@ -96,7 +103,7 @@ func Parse(data []byte) (*Map, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	m := &Map{}
 	err := json.Unmarshal(data, m)
-	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	}
 	// The version is read apart, because a newer map's other fields may not decode.
@@ -122,33 +129,34 @@ func (m *Map) check() error {
 		key := e.Key()
 		if e.GPU == "" || e.Kernel == "" || e.Config == nil || e.TimeUS <= 0 {
 			return fmt.Errorf("entry %d lacks a gpu, a kernel, a config or a positive time_us", i+1)
-		} else if seen[key] {
-			return fmt.Errorf("entry %d repeats %s", i+1, key)
+		}
+		if seen[key] {
+			return printable.Errorf("entry %d repeats %s", i+1, key)
 		}
 		seen[key] = true
 	}
 	for name, k := range m.Kernels {
-		if !whole(k.Rules) {
+		if !evaluable(k.Rules) {
 			return fmt.Errorf("the rules of kernel %q are incomplete", name)
 		}
 	}
 	return nil
 }
 
-// whole reports whether rules have every part that evaluating them relies on.
-func whole(r *Rules) bool {
-	if r == nil {
+// evaluable reports whether rules have every part that evaluating them relies on.
+func evaluable(r *Rules) bool {
+	if r == nil || slices.Contains(slices.Collect(maps.Values(r.Let)), nil) {
 		return false
 	}
-	for _, definition := range r.Let {
-		if definition == nil {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(r.Dimensions, func(d rules.Dimension) bool { return d.MultipleOf < 1 }) &&
-		!slices.ContainsFunc(r.Attributes, func(a rules.Attribute) bool { return a.Length < 1 && (a.Default < 0 || a.Default >= len(a.Values)) }) &&
-		!slices.ContainsFunc(r.Parameters, func(p rules.Parameter) bool { return len(p.Values) == 0 || p.Default == nil }) &&
-		!slices.ContainsFunc(slices.Concat(r.Requires, r.Constraints), func(rule rules.Rule) bool { return rule.Test == nil })
+	badDimension := func(d rules.Dimension) bool { return d.MultipleOf < 1 }
+	badAttribute := func(a rules.Attribute) bool { return a.Length < 1 && (a.Default < 0 || a.Default >= len(a.Values)) }
+	badParameter := func(p rules.Parameter) bool { return len(p.Values) == 0 || p.Default == nil }
+	badRule := func(rule rules.Rule) bool { return rule.Test == nil }
+	return !slices.ContainsFunc(r.Dimensions, badDimension) &&
+		!slices.ContainsFunc(r.Attributes, badAttribute) &&
+		!slices.ContainsFunc(r.Parameters, badParameter) &&
+		!slices.ContainsFunc(r.Requires, badRule) &&
+		!slices.ContainsFunc(r.Constraints, badRule)
 }
 
 // Write writes the map as JSON with a line for each entry, which suits version control.

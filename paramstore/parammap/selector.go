@@ -5,11 +5,11 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/tuna-autotuner/tuna/internal/input"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
-// remembered is how many answers a Selector keeps.
-const remembered = 1 << 13
+// maxAnswers is how many answers a Selector keeps.
+const maxAnswers = 1 << 13
 
 // Selector answers lookups for one card, kernel and set of attributes. It remembers its answers, so
 // a repeated lookup allocates nothing. It is safe for concurrent use while the Map is not changed.
@@ -20,8 +20,8 @@ type Selector struct {
 	attributes Values
 	dimensions []string
 
-	mu   sync.RWMutex
-	memo map[string]answer
+	mu      sync.RWMutex
+	answers map[string]answer
 }
 
 type answer struct {
@@ -36,9 +36,13 @@ func (m *Map) Selector(gpu GPU, kernel string, attributes Values) (*Selector, er
 	if err != nil {
 		return nil, err
 	}
-	s := &Selector{m: m, gpu: gpu, kernel: kernel, memo: map[string]answer{}}
-	if s.attributes, err = typed(attributes); err != nil || r == nil {
-		return s, err
+	attributes, err = typed(attributes)
+	if err != nil {
+		return nil, err
+	}
+	s := &Selector{m: m, gpu: gpu, kernel: kernel, attributes: attributes, answers: map[string]answer{}}
+	if r == nil {
+		return s, nil
 	}
 	for name, v := range s.attributes {
 		if _, err := r.Value(name, v); err != nil {
@@ -57,12 +61,12 @@ func (m *Map) Selector(gpu GPU, kernel string, attributes Values) (*Selector, er
 // Lookup is Map.Find for these sizes, in the order of the kernel's dimensions: m, n, k for gemm.
 // Callers share the Result, and must not change it.
 func (s *Selector) Lookup(sizes ...int64) (*Result, error) {
-	key := make([]byte, 0, 128)
+	key := make([]byte, 0, 128) // small enough to stay on the stack
 	for _, size := range sizes {
 		key = binary.AppendVarint(key, size)
 	}
 	s.mu.RLock()
-	a, known := s.memo[string(key)]
+	a, known := s.answers[string(key)]
 	s.mu.RUnlock()
 	if !known {
 		a = s.find(sizes)
@@ -80,17 +84,17 @@ func (s *Selector) find(sizes []int64) answer {
 		problem[name] = sizes[i]
 	}
 	result, err := s.m.Find(s.gpu, s.kernel, problem)
-	return answer{result, err}
+	return answer{result: result, err: err}
 }
 
 func (s *Selector) remember(key string, a answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for other := range s.memo { // in no set order, so a random answer makes room
-		if len(s.memo) < remembered {
+	for other := range s.answers { // in no set order, so a random answer makes room
+		if len(s.answers) < maxAnswers {
 			break
 		}
-		delete(s.memo, other)
+		delete(s.answers, other)
 	}
-	s.memo[key] = a
+	s.answers[key] = a
 }

@@ -1,11 +1,14 @@
-"""Reads a tuna bundle and launches its kernels on raw device addresses. It needs only the CUDA driver."""
+"""Reads tuna's param maps and bundles, and launches a bundle's kernels. It needs no PyTorch, only the CUDA driver."""
 
 from .bundle import Bundle, BundleError, Card, Choice, Family, NotInBundleError
+from .cards import GPU
 from .device import Device, Launcher
 from .driver import DriverError
+from .param_map import Lookup, NoConfigError, ParamMap, ParamMapError
 from .plan import Buffer, Plan
 
 __all__ = [
+    "GPU",
     "Buffer",
     "Bundle",
     "BundleError",
@@ -15,6 +18,10 @@ __all__ = [
     "DriverError",
     "Family",
     "Launcher",
+    "Lookup",
+    "NoConfigError",
     "NotInBundleError",
+    "ParamMap",
+    "ParamMapError",
     "Plan",
 ]

@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .far_off import FarOff
 from .plan import Json, Plan, make_plan
 from .trees import Sizes, broken
 
-VERSION = 1
+VERSION = 2
 
 Match = Literal["exact", "nearest", "default"]
 
@@ -71,9 +72,9 @@ class Bundle:
         for family in self.families:
             if family.kernel == kernel and family.arch == arch and family.serves(problem):
                 return family
-        held = "".join(f"\n  {family}" for family in self.families)
+        listing = "".join(f"\n  {family}" for family in self.families)
         raise NotInBundleError(
-            f"{self.path} has no {kernel} {_spell(problem)} for sm_{arch}: tune it and export again. It has:{held}"
+            f"{self.path} has no {kernel} {_spell(problem)} for sm_{arch}: tune it and export again. It has:{listing}"
         )
 
 
@@ -81,7 +82,8 @@ class Family:
     """A kernel with its attributes fixed, on one compute capability."""
 
     def __init__(self, bundle: Bundle, description: Json) -> None:
-        self.bundle, self._json = bundle, description
+        self.bundle = bundle
+        self._json = description
         self.kernel: str = description["kernel"]
         self.arch: int = description["arch"]
         self.layout: int = description["layout"]
@@ -107,8 +109,12 @@ class Family:
         return make_plan(packing, packing["buffers"], ["packed"], sizes)
 
     def choose(self, card: Card, problem: Mapping[str, Any]) -> Choice:
-        """Returns the exact winner, else the nearest legal one on this card, else on a like card, else the default."""
-        sizes, reason = self._sizes(card, problem), None
+        """Returns the exact winner, else the nearest legal one on this card, else on a like card, else the default.
+
+        A winner of a far-off batch size comes after the default.
+        """
+        sizes = self._sizes(card, problem)
+        reason = None
         for match, tuned_for, index in self._candidates(card, sizes):
             program = self._json["programs"][index]
             if fault := broken(program["legal"], sizes):
@@ -125,12 +131,28 @@ class Family:
             larger_batch = [-entry["sizes"][name] for name in self.dimensions[:1]]
             return not _is_on(entry, card), any(apart[1:]), round(1e9 * sum(apart)), larger_batch
 
-        for entry in sorted(self._json["entries"], key=rank):
+        def programs(entry: Json) -> Iterator[tuple[Match, Sizes | None, int]]:
             exact = _is_on(entry, card) and entry["sizes"].items() <= sizes.items()
             for index in entry["programs"]:
                 yield "exact" if exact else "nearest", entry["sizes"], index
-        for default in sorted(self._json["defaults"], key=lambda d: broken(d["when"], sizes) is not None):
+
+        is_far_off = FarOff(self.dimensions, sizes, self._default_programs)
+        far_off = []
+        for entry in sorted(self._json["entries"], key=rank):
+            if is_far_off(entry["sizes"]):
+                far_off.append(entry)
+            else:
+                yield from programs(entry)
+        for index in self._default_programs(sizes):
+            yield "default", None, index
+        for entry in far_off:
+            yield from programs(entry)
+        for default in self._json["defaults"]:  # those of other sizes, as a last resort
             yield "default", None, default["program"]
+
+    def _default_programs(self, sizes: Sizes) -> list[int]:
+        """Returns the programs of the config that is the default at these sizes."""
+        return [default["program"] for default in self._json["defaults"] if broken(default["when"], sizes) is None]
 
     def _packing(self, sizes: Sizes) -> Json:
         reason = None
@@ -145,12 +167,14 @@ class Family:
     def _sizes(self, card: Card, problem: Mapping[str, Any]) -> Sizes:
         sizes = {}
         for i, d in enumerate(self._json["dimensions"]):
-            name, least = d["name"], min(i, 1)
-            size = sizes[name] = problem.get(name, d.get("default"))
+            name = d["name"]
+            least = 0 if i == 0 else 1  # a batch may be empty
+            size = problem.get(name, d.get("default"))
             if not isinstance(size, int) or not least <= size <= d["max"]:
                 raise ValueError(f"{self.kernel} needs {name} to be a whole number from {least} to {d['max']}, not {size}")
             if size % d["multiple_of"]:
                 raise ValueError(f"{self.kernel} needs {name} to be a multiple of {d['multiple_of']}, and {size} is not")
+            sizes[name] = size
         sizes["sms"] = card.sms
         if rule := broken(self._json["requires"], sizes):
             raise ValueError(f"{self.kernel} does not take {_spell(sizes)}: {rule}")
@@ -165,11 +189,11 @@ def _log_ratio(a: int, b: int) -> float:
     return math.log(max(a, b, 1) / max(min(a, b), 1))
 
 
-def _same(asked: Any, held: Any) -> bool:
+def _same(asked: Any, tuned: Any) -> bool:
     """Lists of numbers are typed into shapes files with a few digits, and arrive here as float32."""
-    if isinstance(asked, list | tuple) and isinstance(held, list):
-        return len(asked) == len(held) and all(math.isclose(a, b, rel_tol=1e-3) for a, b in zip(asked, held, strict=True))
-    return asked == held
+    if isinstance(asked, list | tuple) and isinstance(tuned, list):
+        return len(asked) == len(tuned) and all(math.isclose(a, b, rel_tol=1e-3) for a, b in zip(asked, tuned, strict=True))
+    return asked == tuned
 
 
 def _spell(values: Mapping[str, Any]) -> str:

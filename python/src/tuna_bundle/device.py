@@ -6,12 +6,13 @@ import threading
 from collections.abc import Iterator, Mapping
 from ctypes import addressof, byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
-from . import driver
+from . import cards, driver
 from .bundle import Bundle, Card
 from .driver import DriverError, call, fetch
-from .plan import Buffer, Launch, Plan, TensorMap, element_bytes
+from .plan import Buffer, Launch, Plan, Struct, TensorMap, element_bytes
 
 _SLAB_BYTES = 1 << 20
+_TENSOR_MAP_BYTES = 128
 
 
 class Device:
@@ -20,13 +21,9 @@ class Device:
 
     def __init__(self, index: int) -> None:
         call("cuInit", 0)
-        handle, name = fetch(c_int, "cuDeviceGet", index), ctypes.create_string_buffer(256)
-        call("cuDeviceGetName", name, len(name), handle)
-        major, minor, sms = (
-            fetch(c_int, "cuDeviceGetAttribute", attribute, handle)
-            for attribute in (driver.ATTRIBUTE_MAJOR, driver.ATTRIBUTE_MINOR, driver.ATTRIBUTE_SMS)
-        )
-        self.card = Card(name.value.decode(), 10 * major + minor, sms)
+        handle = fetch(c_int, "cuDeviceGet", index)
+        gpu = cards.of_device(handle)
+        self.card = Card(gpu.name, gpu.arch, gpu.sms)
         self.driver_version = fetch(c_int, "cuDriverGetVersion")
         self._context = fetch(c_void_p, "cuDevicePrimaryCtxRetain", handle)
         self._lock = threading.Lock()
@@ -70,7 +67,8 @@ class Device:
 
         Graphs captured on one stream may be replayed on several at once, so each capture has its own.
         """
-        capturing, capture = c_int(), c_uint64()
+        capturing = c_int()
+        capture = c_uint64()
         call("cuStreamGetCaptureInfo_v2", stream, byref(capturing), byref(capture), None, None, None)
         key = stream, capture.value if capturing.value else -1, buffer.name
         address, size = self._counters.get(key, (0, 0))
@@ -88,7 +86,8 @@ class Device:
         slab = fetch(c_uint64, "cuMemAlloc_v2", size)
         call("cuMemsetD8Async", slab, 0, size, self._own_stream)
         call("cuStreamSynchronize", self._own_stream)
-        self._slab, self._slab_left = slab, size
+        self._slab = slab
+        self._slab_left = size
 
 
 @contextlib.contextmanager
@@ -106,7 +105,8 @@ class Launcher:
     """A plan that is loaded on a device, with all but the buffers' addresses laid out for the driver."""
 
     def __init__(self, device: Device, bundle: Bundle, plan: Plan) -> None:
-        self.plan, self._device = plan, device
+        self.plan = plan
+        self._device = device
         self._counters = [buffer for buffer in plan.buffers if buffer.role == "counters"]
         self._sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
         self._steps = [_Step(launch, *device.load(bundle, launch)) for launch in plan.launches]
@@ -121,26 +121,36 @@ class Launcher:
 
 class _Step:
     def __init__(self, launch: Launch, module: int, function: int) -> None:
-        self.launch, self._module, self._function = launch, module, function
+        self.launch = launch
+        self._module = module
+        self._function = function
         if max(launch.grid[1:]) > 65535 or launch.grid[0] >= 1 << 31:
             raise ValueError(f"the problem is too large for {launch.symbol}: its grid would be {launch.grid}")
         self._config = driver.LaunchConfig(launch.grid, launch.block, launch.shared)
         if launch.cluster > 1:
             cluster = driver.LaunchAttribute(driver.LAUNCH_CLUSTER_DIMENSION, 0, (launch.cluster, 1, 1))
-            self._config.attributes, self._config.count = ctypes.pointer(cluster), 1
-        # Each argument has a slot with the size and alignment of a tensor map.
-        self._memory = ctypes.create_string_buffer(128 * (len(launch.args) + 1))
-        slots = [(addressof(self._memory) // 128 + 1 + i) * 128 for i in range(len(launch.args))]
-        self._args = (c_void_p * len(slots))(*slots)
+            self._config.attributes = ctypes.pointer(cluster)
+            self._config.count = 1
         self._pointers: list[tuple[str, c_uint64]] = []
         self._maps: list[tuple[TensorMap, int]] = []
-        for arg, slot in zip(launch.args, slots, strict=True):
-            if isinstance(arg, bytes):
-                ctypes.memmove(slot, arg, len(arg))
-            elif isinstance(arg, TensorMap):
-                self._maps.append((arg, slot))
-            elif arg:
-                self._pointers.append((arg, c_uint64.from_address(slot)))
+        self._memory: list[ctypes.Array[ctypes.c_char]] = []
+        self._args = (c_void_p * len(launch.args))(*map(self._lay_out, launch.args))
+
+    def _lay_out(self, arg: bytes | str | TensorMap | Struct) -> int:
+        """Returns the address of an argument's bytes. Addresses and tensor maps are filled in for each call."""
+        whole = arg if isinstance(arg, Struct) else Struct(_TENSOR_MAP_BYTES, ((0, arg),))
+        # Every argument is aligned as a tensor map must be.
+        memory = ctypes.create_string_buffer(whole.size + _TENSOR_MAP_BYTES)
+        self._memory.append(memory)
+        start = addressof(memory) + -addressof(memory) % _TENSOR_MAP_BYTES
+        for offset, member in whole.members:
+            if isinstance(member, bytes):
+                ctypes.memmove(start + offset, member, len(member))
+            elif isinstance(member, TensorMap):
+                self._maps.append((member, start + offset))
+            elif member:
+                self._pointers.append((member, c_uint64.from_address(start + offset)))
+        return start
 
     def enqueue(self, stream: int, addresses: Mapping[str, int], sizes: Mapping[str, int]) -> None:
         for name, pointer in self._pointers:
@@ -148,7 +158,8 @@ class _Step:
         for tensor_map, slot in self._maps:
             _encode(tensor_map, addresses[tensor_map.buffer], slot)
         for symbol, name in self.launch.constants.items():
-            target, room = c_uint64(), c_size_t()
+            target = c_uint64()
+            room = c_size_t()
             call("cuModuleGetGlobal_v2", byref(target), byref(room), self._module, symbol.encode())
             if sizes[name] > room.value:
                 raise ValueError(f"{name} has {sizes[name]} bytes, and the constant {symbol} only {room.value}")
@@ -158,12 +169,18 @@ class _Step:
 
 
 def _encode(tensor_map: TensorMap, address: int, slot: int) -> None:
-    rank, element = len(tensor_map.shape), element_bytes(tensor_map.type)
-    shape, box = (c_uint64 * 5)(*reversed(tensor_map.shape)), (c_uint * 5)(*reversed(tensor_map.box))
-    strides, steps = (c_uint64 * 5)(), (c_uint * 5)(1, 1, 1, 1, 1)
+    rank = len(tensor_map.shape)
+    element = element_bytes(tensor_map.type)
+    shape = (c_uint64 * 5)(*reversed(tensor_map.shape))
+    box = (c_uint * 5)(*reversed(tensor_map.box))
+    strides = (c_uint64 * 5)()
+    steps = (c_uint * 5)(1, 1, 1, 1, 1)
     for i in range(rank):
         strides[i] = shape[i] * (strides[i - 1] if i else element)
-    kind, swizzle = driver.TENSOR_MAP_UNSIGNED[element], driver.TENSOR_MAP_SWIZZLE[tensor_map.swizzle]
+    for i, stride in enumerate(reversed(tensor_map.strides)):
+        strides[i] = stride
+    kind = driver.TENSOR_MAP_UNSIGNED[element]
+    swizzle = driver.TENSOR_MAP_SWIZZLE[tensor_map.swizzle]
     call(
         "cuTensorMapEncodeTiled",
         slot,

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_void_p
 from typing import Any
 
-ATTRIBUTE_SMS, ATTRIBUTE_MAJOR, ATTRIBUTE_MINOR = 16, 75, 76
+ATTRIBUTE_SMS = 16
+ATTRIBUTE_MAJOR = 75
+ATTRIBUTE_MINOR = 76
+ATTRIBUTE_SHARED_OPT_IN = 97
 FUNCTION_MAX_DYNAMIC_SHARED = 8
 LAUNCH_CLUSTER_DIMENSION = 4
 STREAM_NON_BLOCKING = 1
@@ -23,6 +26,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "cuDeviceGetName": [_P, c_int, c_int],
     "cuDeviceGetAttribute": [_P, c_int, c_int],
     "cuDevicePrimaryCtxRetain": [_P, c_int],
+    "cuCtxGetDevice": [_P],
     "cuCtxPushCurrent_v2": [_P],
     "cuCtxPopCurrent_v2": [_P],
     "cuModuleLoadData": [_P, c_char_p],

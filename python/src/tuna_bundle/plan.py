@@ -12,6 +12,8 @@ Json = Mapping[str, Any]
 
 
 def element_bytes(element: str) -> int:
+    if element in ("bool", "f8e4m3", "f8e5m2"):
+        return 1
     return int(element.lstrip("bfiu")) // 8
 
 
@@ -36,6 +38,17 @@ class TensorMap:
     shape: tuple[int, ...]
     box: tuple[int, ...]
     swizzle: int
+    strides: tuple[int, ...] = ()
+    """In bytes, without the innermost dimension. Empty for a dense array."""
+
+
+@dataclass(frozen=True)
+class Struct:
+    """An argument that is passed by value. The bytes between its members are zeros."""
+
+    size: int
+    members: tuple[tuple[int, bytes | str | TensorMap], ...]
+    """Each member's offset and value."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +60,8 @@ class Launch:
     block: tuple[int, ...]
     cluster: int
     shared: int
-    args: tuple[bytes | str | TensorMap, ...]
-    """A scalar's bytes, a buffer's name ("" for a null pointer), or a tensor map."""
+    args: tuple[bytes | str | TensorMap | Struct, ...]
+    """A scalar's bytes, a buffer's name ("" for a null pointer), a tensor map, or a struct of those."""
     constants: Mapping[str, str]
 
 
@@ -62,7 +75,8 @@ class Plan:
 
 def make_plan(program: Json, declared: Sequence[Json], products: Sequence[str], sizes: Sizes) -> Plan:
     """Evaluates a program. `products` are the roles of buffers to keep even if no launch takes them."""
-    taken = {arg.get("buffer") for launch in program["launches"] for arg in launch["args"]}
+    args = [arg for launch in program["launches"] for arg in launch["args"]]
+    taken = {member.get("buffer") for arg in args for member in arg.get("members", [arg])}
     taken.update(name for launch in program["launches"] for name in launch["constants"].values())
     buffers = {
         b["name"]: Buffer(b["name"], b["role"], b["type"], extents(b["shape"], sizes))
@@ -87,12 +101,19 @@ def _launch(launch: Json, buffers: Mapping[str, Buffer], sizes: Sizes) -> Launch
     )
 
 
-def _argument(arg: Json, buffers: Mapping[str, Buffer], sizes: Sizes) -> bytes | str | TensorMap:
+def _argument(arg: Json, buffers: Mapping[str, Buffer], sizes: Sizes) -> bytes | str | TensorMap | Struct:
+    if "members" in arg:
+        return Struct(arg["size"], tuple((member["offset"], _member(member, buffers, sizes)) for member in arg["members"]))
+    return _member(arg, buffers, sizes)
+
+
+def _member(arg: Json, buffers: Mapping[str, Buffer], sizes: Sizes) -> bytes | str | TensorMap:
     if "value" in arg:
         return _scalar(arg["type"], evaluate(arg["value"], sizes))
     if "box" in arg:
         shape, box, swizzle = (extents(arg[key], sizes) for key in ("shape", "box", "swizzle"))
-        return TensorMap(arg["buffer"], arg["type"], shape, box, swizzle[0])
+        strides = extents(arg["strides"], sizes) if "strides" in arg else ()
+        return TensorMap(arg["buffer"], arg["type"], shape, box, swizzle[0], strides)
     return arg["buffer"] if arg.get("buffer") in buffers else ""
 
 

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/tuna-autotuner/tuna/internal/bench"
+	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
+)
+
+// app is where a command writes: results to stdout, progress and diagnostics to stderr.
+type app struct{ stdout, stderr io.Writer }
+
+// note writes one line of diagnostics, free of control characters.
+func (a *app) note(format string, args ...any) {
+	fmt.Fprintln(a.stderr, printable.Sprintf(format, args...))
+}
+
+func (a *app) printJSON(v any) error {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	_, err := io.WriteString(a.stdout, printable.JSON(encoded.String()))
+	return err
+}
+
+// output is a command's result. It marshals to JSON for scripts, and writes text for people.
+type output interface{ Text(io.Writer) error }
+
+func (a *app) print(out output, asJSON bool) error {
+	if asJSON {
+		return a.printJSON(out)
+	}
+	return out.Text(printable.Writer(a.stdout))
+}
+
+// loadShapes reads --shapes under --set, and says so if that is a built-in file.
+func (a *app) loadShapes(c common) (*shapes.File, error) {
+	file, err := shapes.Load(c.shapes, c.sets)
+	if err == nil && file.Builtin {
+		a.note("using the built-in shapes file %s", c.shapes)
+	}
+	return file, err
+}
+
+// openSession finds the card and the configs that the flags of verify or bench ask for.
+func (a *app) openSession(ctx context.Context, c common, request bench.Request) (*bench.Session, error) {
+	if c.shapes != "" {
+		file, err := a.loadShapes(c)
+		if err != nil {
+			return nil, err
+		}
+		request.Configs.Jobs = file.Jobs
+	} else if len(c.sets) > 0 {
+		return nil, input.Errorf("--set needs --shapes")
+	}
+	request.Store = c.db
+	request.GPU = c.gpu
+	request.Note = a.note
+	return bench.Open(ctx, request)
+}

@@ -1,0 +1,40 @@
+package evaluate
+
+import (
+	"context"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/kernels"
+	"github.com/tuna-autotuner/tuna/tuner"
+)
+
+// Baseline is a config that a kernel names for comparison, such as its engine's default. Its runner
+// takes it even if it is not legal.
+type Baseline struct {
+	Name   string
+	Config rules.Values
+}
+
+// BaselinesOf returns a problem's baselines, if its runner is of a kind that has any.
+func BaselinesOf(ctx context.Context, runner Runner, in *kernels.Instance) ([]Baseline, error) {
+	source, hasBaselines := runner.(interface {
+		Baselines(context.Context, *kernels.Instance) ([]Baseline, error)
+	})
+	if !hasBaselines {
+		return nil, nil
+	}
+	return source.Baselines(ctx, in)
+}
+
+// Suggest returns the baselines that are legal, with defaults for the parameters that they leave out.
+func (e onCard) Suggest(ctx context.Context, t *tuner.Task) ([]rules.Values, error) {
+	in := t.Instance
+	baselines, err := BaselinesOf(ctx, e.runner, in)
+	var legal []rules.Values
+	for _, b := range baselines {
+		if config, err := in.Kernel.Rules.Legal(in.Problem, in.GPU, b.Config); err == nil {
+			legal = append(legal, config)
+		}
+	}
+	return legal, err
+}

@@ -1,0 +1,179 @@
+"""Watches a kernel's Triton launches, so that the process which times never compiles.
+
+While `call` runs, a launch that is not in Triton's cache is noted and skipped, and so is every later one, since its inputs
+were never computed. tuna then has the noted launches compiled on other cores, and asks again.
+"""
+
+import base64
+import hashlib
+import importlib.util
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .autotune import first_config_only, refuse_if_tuned_twice
+from .faults import Fault, Rejected, short_of_shared_memory
+
+OLDEST_TRITON = (3, 6)
+TRITON_VARIABLES = ("TRITON_", "MLIR_", "LLVM_", "NVPTX_", "PTXAS_", "DISABLE_", "USE_IR_LOC")
+
+
+class NotCompiled(BaseException):
+    """Leaves Triton's launcher before it stores anything about a kernel that it does not have."""
+
+
+class Launches:
+    """What the worker knows of Triton. As it is, it stands for an interpreter that has none."""
+
+    def __init__(self) -> None:
+        self.files: set[Path] = set()  # that define kernels, apart from Triton's own
+        self.loaded = 0
+        self.launched: list[Any] = []  # the compiled kernels of the latest call
+        self.here: set[str] = set()  # keys of the launches that no other process could compile
+        self.parameters: set[str] = set()  # of the manifest
+        self.max_shared = 0
+        self.cautious = False  # whether a call ends at its first launch that is not compiled
+
+    def begin(self, run: dict[str, Any]) -> None:
+        self.here.update(run.get("compile_here", ()))
+        self.parameters = {name for config in run["configs"] for name in config}
+        self.max_shared = run["max_shared"]
+        self.cautious = run["cautious"]
+
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        """Raises the fault "missing" if the body makes launches that are not compiled."""
+        yield
+
+
+def watch(offline_arch: int | None) -> Launches:
+    """Call it before any kernel is defined. With offline_arch, kernels are compiled for that card and never launched."""
+    if importlib.util.find_spec("triton") is None:
+        return Launches()
+    import triton
+
+    if tuple(int(part) for part in re.findall(r"\d+", triton.__version__)[:2]) < OLDEST_TRITON:
+        oldest = ".".join(map(str, OLDEST_TRITON))
+        raise Fault("input", f"tuna needs Triton {oldest} or later, and this is {triton.__version__}: `pip install -U triton`")
+    if offline_arch is not None:
+        from .offline import compile_for
+
+        compile_for(offline_arch)
+    return TritonLaunches(launch=offline_arch is None)
+
+
+def cache_key(source: Any, target: Any, options: dict[str, Any]) -> str:
+    """Returns the key under which Triton caches a compilation."""
+    from triton._C.libtriton import get_cache_invalidating_env_vars
+    from triton.compiler import make_backend
+    from triton.runtime.cache import get_cache_key
+
+    backend = make_backend(target)
+    key = get_cache_key(source, backend, backend.parse_options(dict(options)), get_cache_invalidating_env_vars())
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+class TritonLaunches(Launches):
+    def __init__(self, launch: bool) -> None:
+        import triton.compiler
+        from triton.runtime.autotuner import Autotuner
+        from triton.runtime.jit import JITCallable, JITFunction
+
+        super().__init__()
+        self.launch = launch
+        self.missing: list[dict[str, Any]] | None = None  # None outside a call
+        self.triton_compile = triton.compiler.compile
+        self.triton_run = JITFunction.run
+        triton_define = JITCallable.__init__
+        triton_autotune = Autotuner.run
+
+        def define(kernel: Any, function: Any) -> None:
+            triton_define(kernel, function)
+            if not str(function.__module__).startswith(("triton.", "torch.")):
+                self.files.add(Path(function.__code__.co_filename))
+
+        def run(kernel: Any, /, *args: Any, warmup: bool, **kwargs: Any) -> Any:
+            return self.run(kernel, warmup, args, kwargs)
+
+        def autotune(autotuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if self.missing is None:
+                return triton_autotune(autotuner, *args, **kwargs)
+            refuse_if_tuned_twice(autotuner, self.parameters, kwargs)
+            with first_config_only(autotuner, args, kwargs):
+                return triton_autotune(autotuner, *args, **kwargs)
+
+        Autotuner.run = autotune
+        JITCallable.__init__ = define
+        JITFunction.run = run
+        triton.compiler.compile = self.compile
+
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        missing: list[dict[str, Any]] = []
+        self.missing = missing
+        self.launched = []
+        try:
+            yield
+        except (Exception, Rejected, NotCompiled):
+            if not missing:  # otherwise the skipped launches are the likely cause
+                raise
+        finally:
+            self.missing = None
+        if missing:
+            raise Fault("missing", launches=missing)
+
+    def run(self, kernel: Any, warmup: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            compiled = self.triton_run(kernel, *args, warmup=warmup or not self.launch or bool(self.missing), **kwargs)
+        except NotCompiled:
+            if self.cautious:
+                raise
+            return None
+        if self.missing is not None:
+            self.launched.append(compiled)
+        return compiled
+
+    def compile(self, source: Any, target: Any = None, options: Any = None, **more: Any) -> Any:
+        if self.missing is None or target is None or options is None or isinstance(source, str):
+            return self.triton_compile(source, target=target, options=options, **more)
+        launch = self.describe_if_missing(source, target, options)
+        if launch:
+            self.missing.append(launch)
+            raise NotCompiled
+        try:
+            compiled = self.triton_compile(source, target=target, options=options, **more)
+        except OSError as error:
+            raise Fault("error", f"using Triton's cache: {error}") from None
+        except Exception as error:
+            from .compile_errors import root_cause
+
+            raise Rejected("compile", root_cause(error, log="")) from None
+        if compiled.metadata.shared > self.max_shared:
+            raise short_of_shared_memory(source.name, compiled.metadata.shared, self.max_shared)
+        self.loaded += 1
+        return compiled
+
+    def describe_if_missing(self, source: Any, target: Any, options: dict[str, Any]) -> dict[str, Any] | None:
+        from triton.runtime.cache import get_cache_manager
+
+        from .shipping import dumps
+
+        key = cache_key(source, target, options)
+        longest_name = 150  # as Triton cuts it
+        metadata = source.name[:longest_name] + ".json"
+        if key in self.here or metadata in (get_cache_manager(key).get_group(metadata) or {}):
+            return None
+        try:
+            pickled = dumps((source, target, options))
+        except Exception:
+            return None  # it names something that cannot leave this process, so it is compiled here
+        return {
+            "key": key,
+            "pickle": base64.b64encode(pickled).decode(),
+            "max_shared": self.max_shared,
+            # The kernel's file may have set some of Triton's variables.
+            "environment": {name: value for name, value in os.environ.items() if name.startswith(TRITON_VARIABLES)},
+        }

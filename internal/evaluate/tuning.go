@@ -1,0 +1,43 @@
+package evaluate
+
+import (
+	"context"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/tuner"
+)
+
+// ForTuner puts a card and its runner behind the tuner's interface.
+func ForTuner(card *Card, runner Runner) tuner.Card {
+	d := card.Device
+	return tuner.Card{Evaluator: onCard{card: card, runner: runner}, GPU: Spec(d), UUID: d.UUID, Driver: d.DriverRelease()}
+}
+
+type onCard struct {
+	card   *Card
+	runner Runner
+}
+
+var _ tuner.Confirmer = onCard{}
+
+func (e onCard) Try(ctx context.Context, t *tuner.Task, configs []rules.Values, bestUS float64) ([]plan.Reading, error) {
+	return e.runner.Screen(ctx, t.Instance, configs, bestUS)
+}
+
+func (e onCard) Race(ctx context.Context, t *tuner.Task, configs []rules.Values, rounds int) (tuner.Rounds, error) {
+	timing, err := e.runner.Time(ctx, t.Instance, configs, TimeOptions{Rounds: rounds, Cublas: true})
+	return tuner.Rounds{Readings: timing.Readings, Cublas: timing.Cublas, Flops: timing.Flops, Bytes: timing.Bytes}, err
+}
+
+func (e onCard) Confirm(ctx context.Context, t *tuner.Task, config rules.Values) (plan.Reading, error) {
+	readings, err := e.runner.Verify(ctx, t.Instance, []rules.Values{config}, VerifyOptions{})
+	if err != nil {
+		return plan.Reading{}, err
+	}
+	return readings[0], nil
+}
+
+func (e onCard) Busy() bool { return e.card.Busy() }
+
+func (e onCard) Release(t *tuner.Task) { e.runner.Release(t.Instance) }

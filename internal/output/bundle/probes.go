@@ -1,0 +1,116 @@
+package bundle
+
+import (
+	"maps"
+	"math"
+	"math/rand/v2"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/kernels"
+)
+
+// probes are the sizes at which a family's programs are looked for. Macros and default configs are
+// arbitrary functions of the sizes, so the values they take are found by trying sizes. A miss is safe:
+// a program says for which sizes it was compiled.
+type probes struct {
+	tuned        []*kernels.Instance
+	otherBatches []*kernels.Instance
+	otherShapes  []*kernels.Instance
+}
+
+const shapeProbes = 400
+
+// variants returns an instance for each program that the probes need. The tuned sizes always count;
+// the other batches, and then the other shapes, only if that keeps the programs within the limit.
+func (p probes) variants(configOf func(*kernels.Instance) rules.Values, limit int) []*kernels.Instance {
+	seen := map[string]bool{}
+	found := newVariants(p.tuned, configOf, seen)
+	for _, list := range [][]*kernels.Instance{p.otherBatches, p.otherShapes} {
+		more := newVariants(list, configOf, seen)
+		if len(found)+len(more) > limit {
+			break
+		}
+		found = append(found, more...)
+	}
+	return found
+}
+
+// newVariants returns the instances whose program is legal and not yet seen, and marks those as seen.
+func newVariants(list []*kernels.Instance, configOf func(*kernels.Instance) rules.Values, seen map[string]bool) []*kernels.Instance {
+	var found []*kernels.Instance
+	for _, in := range list {
+		config := configOf(in)
+		key, err := variantKey(in, config)
+		if err != nil || seen[key] {
+			continue
+		}
+		if config == nil || in.Check(config) == nil {
+			seen[key] = true
+			found = append(found, in)
+		}
+	}
+	return found
+}
+
+// variantKey is the same at all the sizes that one program serves.
+func variantKey(in *kernels.Instance, config rules.Values) (string, error) {
+	text, err := in.Variant(config)
+	return config.String() + text, err
+}
+
+// withBatch returns the problem with its first dimension at some multiple of its least size.
+func withBatch(in *kernels.Instance, multiple int64) rules.Values {
+	problem := maps.Clone(in.Problem)
+	if dimensions := in.Kernel.Rules.Dimensions; len(dimensions) > 0 {
+		batch := dimensions[0]
+		problem[batch.Name] = min(multiple, batch.Max/batch.MultipleOf) * batch.MultipleOf
+	}
+	return problem
+}
+
+// otherBatches returns the problem at every small batch size, and at each side of the larger round ones.
+func otherBatches(in *kernels.Instance) []*kernels.Instance {
+	var problems []rules.Values
+	for size := range int64(16) {
+		problems = append(problems, withBatch(in, size+1))
+	}
+	for size := int64(16); size <= 1<<20; size *= 2 {
+		problems = append(problems, withBatch(in, size+1), withBatch(in, size*3/2), withBatch(in, size*2))
+	}
+	return bind(in, append(problems, withBatch(in, 0)))
+}
+
+// otherShapes returns the problem at sizes of every magnitude, round and ragged, always the same.
+func otherShapes(in *kernels.Instance) []*kernels.Instance {
+	random := rand.New(rand.NewPCG(1, 1))
+	problems := make([]rules.Values, shapeProbes)
+	for i := range problems {
+		problems[i] = maps.Clone(in.Problem)
+		for _, d := range in.Kernel.Rules.Dimensions {
+			problems[i][d.Name] = randomSize(random, d, in.Problem[d.Name].(int64))
+		}
+	}
+	return bind(in, problems)
+}
+
+// randomSize is uniform in log space. One in three is rounded up to a multiple of 64, as tiles are.
+func randomSize(random *rand.Rand, d rules.Dimension, tuned int64) int64 {
+	most := min(d.Max, max(1<<16, 4*tuned)) / d.MultipleOf
+	multiple := int64(math.Pow(float64(most), random.Float64()))
+	rounded := (multiple + 63) / 64 * 64
+	if random.IntN(3) == 0 && rounded <= most {
+		multiple = rounded
+	}
+	return multiple * d.MultipleOf
+}
+
+// bind drops the problems that the kernel does not take.
+func bind(like *kernels.Instance, problems []rules.Values) []*kernels.Instance {
+	var list []*kernels.Instance
+	for _, problem := range problems {
+		if in, err := like.Kernel.Bind(problem, like.GPU); err == nil {
+			list = append(list, in)
+		}
+	}
+	return list
+}

@@ -1,0 +1,108 @@
+package export
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/table"
+	"github.com/tuna-autotuner/tuna/paramstore/parammap"
+)
+
+func init() {
+	register(Format{Name: "csv", Summary: "a row for each winner", DefaultPath: "param_map.csv", Write: writeCSV})
+}
+
+// Between these columns come one for each key of a problem, and one for each parameter.
+var (
+	firstColumns = []string{"gpu", "kernel", "name", "count"}
+	lastColumns  = []string{
+		"time_us", "noise", "default_us", "cublas_us", "trials",
+		"compute_capability", "sms", "source_hash", "nvrtc", "driver", "replayed", "stale",
+	}
+)
+
+func firstCells(e parammap.Entry) []string {
+	return []string{e.GPU, e.Kernel, e.Name, strconv.FormatInt(e.Count, 10)}
+}
+
+func lastCells(e parammap.Entry) []string {
+	return []string{
+		figureCell(e.TimeUS), figureCell(e.Noise), figureCell(e.DefaultUS), figureCell(e.CublasUS), strconv.Itoa(e.Trials),
+		e.Capability, strconv.Itoa(e.SMs), e.Source, e.NVRTC, e.Driver, strconv.FormatBool(e.Replayed), strconv.FormatBool(e.Stale),
+	}
+}
+
+func isProvisional(e parammap.Entry) bool { return e.Provisional }
+
+func writeCSV(_ context.Context, w io.Writer, s Source) error {
+	// The last columns have fixed places only when counted from the end, so this one is added only if it is needed.
+	anyProvisional := slices.ContainsFunc(s.Map.Entries, isProvisional)
+	last := lastColumns
+	if anyProvisional {
+		last = slices.Concat(lastColumns, []string{"provisional"})
+	}
+	keys := namesIn(s.Map, func(e parammap.Entry) rules.Values { return e.Problem })
+	parameters := namesIn(s.Map, func(e parammap.Entry) rules.Values { return e.Config })
+	keyColumns := prefixTaken(keys, "problem.", slices.Concat(firstColumns, last))
+	parameterColumns := prefixTaken(parameters, "config.", slices.Concat(firstColumns, keyColumns, last))
+
+	rows := table.Table{slices.Concat(firstColumns, keyColumns, parameterColumns, last)}
+	for _, e := range s.Map.Entries {
+		problem := e.Problem
+		if r := s.Map.Kernels[e.Kernel].Rules; r != nil {
+			problem = r.Scope(problem, nil, nil).Values // with the attributes that are at their defaults
+		}
+		row := slices.Concat(firstCells(e), valueCells(problem, keys), valueCells(e.Config, parameters), lastCells(e))
+		if anyProvisional {
+			row = append(row, strconv.FormatBool(e.Provisional))
+		}
+		rows.Add(row...)
+	}
+	return rows.CSV(w)
+}
+
+// namesIn lists, sorted, every name in one part of any entry.
+func namesIn(m *parammap.Map, part func(parammap.Entry) rules.Values) []string {
+	all := rules.Values{}
+	for _, e := range m.Entries {
+		maps.Copy(all, part(e))
+	}
+	return slices.Sorted(maps.Keys(all))
+}
+
+// prefixTaken puts a prefix on the names that another column has.
+func prefixTaken(names []string, prefix string, taken []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if slices.Contains(taken, name) {
+			names[i] = prefix + name
+		}
+	}
+	return names
+}
+
+func valueCells(values rules.Values, names []string) []string {
+	row := make([]string, len(names))
+	for i, name := range names {
+		switch v := values[name].(type) {
+		case nil:
+		case string:
+			row[i] = v
+		default:
+			row[i] = rules.Spell(v)
+		}
+	}
+	return row
+}
+
+// figureCell leaves an unknown figure empty.
+func figureCell(v float64) string {
+	if v == 0 {
+		return ""
+	}
+	return rules.Spell(v)
+}

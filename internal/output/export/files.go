@@ -1,0 +1,117 @@
+package export
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
+)
+
+// CheckFilePath refuses a -o that cannot be a file, before any work is spent on it.
+func CheckFilePath(path, storePath string) error {
+	if path == Stdout {
+		return nil
+	}
+	info, err := os.Stat(path)
+	if path == "" || err == nil && info.IsDir() {
+		return input.Errorf("-o needs the name of a file, not the folder %q", path)
+	}
+	store, err := os.Stat(storePath)
+	if err == nil && os.SameFile(store, info) {
+		return input.Errorf("%s is the store itself; give -o another file", path)
+	}
+	folder, err := os.Stat(filepath.Dir(path))
+	if err != nil || !folder.IsDir() {
+		return input.Errorf("%s: its folder does not exist", path)
+	}
+	return nil
+}
+
+// ToFile replaces the file at path with what write produces, or on any error leaves it alone.
+func ToFile(path string, write func(io.Writer) error) error {
+	var data bytes.Buffer
+	if err := write(&data); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data.Bytes(), 0o666) // a pipe or a device is written to, not replaced
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	copyData := func(w io.Writer) error {
+		_, err := data.WriteTo(w)
+		return err
+	}
+	file := File{Name: filepath.Base(path), Write: copyData}
+	if err := replaceFiles(context.Background(), filepath.Dir(path), []File{file}); err != nil {
+		return printable.Errorf("writing %s: %w", path, err)
+	}
+	return nil
+}
+
+// toFolder creates the folder if need be. Other files in it stay.
+func toFolder(ctx context.Context, folder string, files []File) error {
+	info, err := os.Stat(folder)
+	if err == nil && !info.IsDir() {
+		return input.Errorf("%s is a file, and this format is a folder of files", folder)
+	}
+	if err != nil {
+		defer func() { _ = os.Remove(folder) }() // which fails, as it should, once the files are in it
+	}
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	return replaceFiles(ctx, folder, files)
+}
+
+// replaceFiles puts no file in place until all are written.
+func replaceFiles(ctx context.Context, folder string, files []File) error {
+	d, err := newDraft(folder)
+	if err != nil {
+		return err
+	}
+	defer d.remove()
+	draftOf := func(i int) string { return filepath.Join(d.folder, fmt.Sprint(i)) }
+	for i, file := range files {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := writeSynced(draftOf(i), file.Write); err != nil {
+			return err
+		}
+	}
+	for i, file := range files {
+		if err := moveInto(filepath.Join(folder, file.Name), draftOf(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// moveInto keeps the permissions of a file that it replaces.
+func moveInto(path, draftPath string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if old, err := os.Stat(path); err == nil {
+		if err := os.Chmod(draftPath, old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	return os.Rename(draftPath, path)
+}
+
+func writeSynced(path string, write func(io.Writer) error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Sync(), file.Close())
+}

@@ -1,0 +1,158 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/expr"
+	"github.com/tuna-autotuner/tuna/paramstore"
+)
+
+// total is a model in one format on one card. The page adds up its layers at each batch size.
+type total struct {
+	Card      int    `json:"card"`
+	Model     string `json:"model"`
+	Format    string `json:"format"`
+	BatchName string `json:"batchName"`
+	Layers    int    `json:"layers"` // of the whole model
+}
+
+// layer is a problem's part in a total.
+type layer struct {
+	Total int     `json:"total"`
+	Name  string  `json:"name"`
+	Count int64   `json:"count"`
+	Batch float64 `json:"batch"`
+}
+
+// member is a problem as one model uses it.
+type member struct {
+	*problem
+	use paramstore.Use
+}
+
+// addTotals groups the problems as `tuna bench` does, one model and one card at a time.
+func (d *data) addTotals(source Source) {
+	usesOf := useFinder(source)
+	type onCard struct {
+		model paramstore.Model
+		card  int
+	}
+	var order []onCard
+	members := map[onCard][]member{}
+	for _, p := range d.Problems {
+		for _, use := range usesOf(p.stored) {
+			key := onCard{model: use.Model, card: p.Card}
+			if members[key] == nil {
+				order = append(order, key)
+			}
+			members[key] = append(members[key], member{problem: p, use: use})
+		}
+	}
+	slices.SortStableFunc(order, func(a, b onCard) int {
+		return cmp.Or(cmp.Compare(a.card, b.card), cmp.Compare(b.model.Layers, a.model.Layers), cmp.Compare(a.model.Name, b.model.Name))
+	})
+	hashesByName := map[string][]string{}
+	for _, key := range order {
+		name := key.model.Name
+		hashes := hashesByName[name]
+		if namesakes := placeIn(&hashes, key.model.Hash); namesakes > 0 {
+			name = fmt.Sprintf("%s (%d)", name, namesakes+1)
+		}
+		hashesByName[key.model.Name] = hashes
+		d.addModel(total{Card: key.card, Model: name, Layers: key.model.Layers}, members[key])
+	}
+}
+
+// addModel adds a total for each format of a model.
+func (d *data) addModel(model total, members []member) {
+	var parts []rules.Part
+	for _, m := range members {
+		parts = append(parts, rules.Part{Name: m.use.Layer, Rules: m.stored.Rules, Problem: m.stored.Values})
+	}
+	var formats []total
+	for i, common := range rules.Totalled(parts) {
+		m, format := members[i], model
+		if dimensions := m.stored.Rules.Dimensions; len(dimensions) > 0 {
+			format.BatchName = dimensions[0].Name
+		}
+		batch, _ := expr.Float(common[format.BatchName])
+		delete(common, format.BatchName)
+		format.Format = strings.TrimPrefix(strings.Join(rules.Pairs(common, m.stored.Rules.Keys()), " "), "format=")
+		place := len(d.Totals) + placeIn(&formats, format)
+		m.Layers = append(m.Layers, layer{Total: place, Name: m.use.Layer, Count: max(m.use.Count, 1), Batch: batch})
+	}
+	d.Totals = append(d.Totals, formats...)
+}
+
+// useFinder returns a function that gives the models that run a problem, of which there is at least one.
+func useFinder(source Source) func(paramstore.Problem) []paramstore.Use {
+	if source.Shapes != nil {
+		uses := map[[2]string][]paramstore.Use{}
+		model := source.Shapes.Model()
+		for _, job := range source.Shapes.Jobs {
+			key := [2]string{job.Kernel.Name, job.Problem.String()}
+			uses[key] = append(uses[key], paramstore.Use{Model: model, Layer: job.Name, Count: job.Count})
+		}
+		return func(p paramstore.Problem) []paramstore.Use { return uses[[2]string{p.Key.Kernel, p.Key.Problem}] }
+	}
+	builtin := sync.OnceValue(func() map[string][]paramstore.Model { return builtinModels(withRules(source.All)) })
+	return func(p paramstore.Problem) []paramstore.Use {
+		if len(p.Uses) > 0 {
+			return p.Uses
+		}
+		models := builtin()[layerOf(p)]
+		if models == nil {
+			models = []paramstore.Model{alone(p)}
+		}
+		var uses []paramstore.Use
+		for _, model := range models {
+			uses = append(uses, paramstore.Use{Model: model, Layer: p.Name, Count: p.Count})
+		}
+		return uses
+	}
+}
+
+func layerOf(p paramstore.Problem) string {
+	return shapes.Layer(p.Name, p.Count, p.Key.Kernel, p.Rules, p.Values)
+}
+
+// builtinModels returns, by layer, the built-in shapes files whose layers are all among some problems.
+// A param map names no model, and nor does a store of the first release.
+func builtinModels(problems []paramstore.Problem) map[string][]paramstore.Model {
+	present := map[string]bool{}
+	for _, p := range problems {
+		present[layerOf(p)] = true
+	}
+	models := map[string][]paramstore.Model{}
+	for _, name := range shapes.Builtins() {
+		file, err := shapes.LoadBuiltin(name)
+		if err != nil {
+			panic(err) // they are part of the program
+		}
+		layers, model := file.Layers(), file.Model()
+		if slices.ContainsFunc(layers, func(layer string) bool { return !present[layer] }) {
+			continue
+		}
+		for _, layer := range layers {
+			models[layer] = append(models[layer], model)
+		}
+	}
+	return models
+}
+
+// alone makes a model of one layer, since adding it to others that only happen to be stored would mean nothing.
+func alone(p paramstore.Problem) paramstore.Model {
+	words := []string{p.Key.Kernel}
+	for i, d := range p.Rules.Dimensions {
+		if i > 0 {
+			words = append(words, d.Name+"="+rules.Spell(p.Values[d.Name]))
+		}
+	}
+	return paramstore.Model{Name: strings.Join(words, " "), Layers: 1}
+}

@@ -1,0 +1,84 @@
+package hfconfig
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+)
+
+// translation returns the attributes with which a kernel runs weights of some scheme. It returns nil
+// for weights that the kernel has nothing to do with.
+type translation func(scheme) (rules.Values, error)
+
+// formats returns each weight's canonical attributes: the checkpoint's, under the caller's choices.
+func (c *conversion) formats(weights []weight, kernel *rules.Rules, translate translation) ([]rules.Values, error) {
+	if _, err := kernel.Canonical(c.Attributes); err != nil {
+		return nil, err
+	}
+	formats, err := c.storedFormats(weights, translate)
+	if c.Attributes["format"] != nil {
+		name, _ := kernel.Value("format", c.Attributes["format"]) // checked above
+		formats = reformatted(formats, name)
+	} else if err != nil {
+		return nil, err
+	}
+	for i, stored := range formats {
+		if stored == nil {
+			continue
+		}
+		attributes := maps.Clone(stored)
+		if c.Target != "" {
+			attributes["act"] = c.activations()
+		}
+		maps.Copy(attributes, c.Attributes)
+		formats[i], err = kernel.Canonical(attributes)
+		if err != nil {
+			return nil, input.Errorf("%s: %s: %w", c.path, weights[i].name(), err)
+		}
+	}
+	return formats, nil
+}
+
+// storedFormats returns what the checkpoint gives each weight, and the first reason why it cannot
+// for one. Such a weight's attributes are nil.
+func (c *conversion) storedFormats(weights []weight, translate translation) ([]rules.Values, error) {
+	formats := make([]rules.Values, len(weights))
+	q, err := c.quantization()
+	if err != nil {
+		return formats, err
+	}
+	if q == nil { // the weights are yet to be quantised, in the kernel's default format
+		for i := range formats {
+			formats[i] = rules.Values{}
+		}
+		return formats, nil
+	}
+	for i, w := range weights {
+		attributes, refusal := translate(q.schemeOf(w.parts(c.multimodal())))
+		if refusal != nil && err == nil {
+			err = q.at.Errorf("%s (%s): %w; choose one with --format", w.role().name, w.name(), refusal)
+		}
+		formats[i] = attributes
+	}
+	return formats, cmp.Or(q.err(), err)
+}
+
+// reformatted gives every weight one format. Weights that are stored in it keep their groups and zero
+// points, and the others take those of the first such. If there is none, all are quantised afresh.
+func reformatted(stored []rules.Values, format any) []rules.Values {
+	isKept := func(attributes rules.Values) bool { return attributes["format"] == format }
+	usual := rules.Values{}
+	if i := slices.IndexFunc(stored, isKept); i >= 0 {
+		usual = stored[i]
+	}
+	formats := slices.Clone(stored)
+	for i, attributes := range stored {
+		if !isKept(attributes) {
+			formats[i] = usual
+		}
+	}
+	return formats
+}

@@ -1,0 +1,210 @@
+package hfconfig
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
+	"github.com/tuna-autotuner/tuna/kernels"
+)
+
+// layer is one rank's share of a weight, or of several that run as one.
+type layer struct {
+	share
+	name       string
+	module     string   // the full name of what holds it
+	paths      []string // of its weights, within the block
+	topK       int64
+	down       bool
+	attributes rules.Values // nil if the checkpoint keeps it in 16 bits
+}
+
+// linearShapes writes the file that tunes gemm and moe for a model.
+func (c *conversion) linearShapes(ctx context.Context) (string, error) {
+	m, err := c.wholeModel(ctx)
+	if err != nil {
+		return "", err
+	}
+	if c.ExpertParallel && !m.hasExperts() {
+		return "", input.Errorf("%s: --ep shares out experts, and this model has none", c.path)
+	}
+	gemm, err := kernels.Load("gemm")
+	if err != nil {
+		return "", err
+	}
+	layers, err := c.layers(m, gemm.Rules)
+	if err != nil {
+		return "", err
+	}
+	if !c.Unfused && c.Target != forTransformers {
+		layers = c.fuse(layers)
+	}
+	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(listingOrder(a.name), listingOrder(b.name)) })
+	c.noteUnquantised(layers)
+	file := shapesFile{name: m.Type, kernel: "gemm"}
+	for _, l := range layers {
+		if l.attributes != nil {
+			file.add(l.shape())
+		}
+	}
+	if len(file.shapes) == 0 {
+		return "", input.Errorf("%s: the model's blocks have no quantised linear layer; --format lists every layer", c.path)
+	}
+	if c.Target == "" && c.dtype() == "bfloat16" && c.Attributes["act"] == nil {
+		file.comments = []string{"These are for fp16 activations. To serve the model in its own bfloat16, give --act bf16."}
+	}
+	return c.write(file)
+}
+
+func (c *conversion) wholeModel(ctx context.Context) (model, error) {
+	if f, known := c.family(); known {
+		return c.familyModel(f)
+	}
+	return c.transformersModel(ctx)
+}
+
+func (m model) hasExperts() bool {
+	return slices.ContainsFunc(m.Weights, weight.isRouted)
+}
+
+// layers gives each weight its format, and splits it over the ranks.
+func (c *conversion) layers(m model, gemm *rules.Rules) ([]layer, error) {
+	formats, err := c.formats(m.Weights, gemm, c.gemmFormat)
+	if err != nil {
+		return nil, err
+	}
+	var layers []layer
+	for i, w := range m.Weights {
+		if c.Target == forVLLM && slices.Contains(neverQuantisedByVLLM, w.role().name) {
+			c.note("left out, as vLLM runs it in 16 bits: %s", w.Path)
+			continue
+		}
+		l, err := c.layer(w, formats[i], m.Heads)
+		if err != nil {
+			return nil, c.splitError(l.name, printable.Errorf("%w (%s)", err, w.name()))
+		}
+		layers = append(layers, l)
+	}
+	return layers, nil
+}
+
+// gemmFormat is the translation for gemm and moe, with a note where they differ from the checkpoint.
+func (c *conversion) gemmFormat(s scheme) (rules.Values, error) {
+	attributes, err := s.gemmAttributes()
+	if attributes != nil && s.act8 {
+		c.note("the checkpoint quantises activations too, but gemm and moe keep them in 16 bits")
+	}
+	return attributes, err
+}
+
+func (c *conversion) layer(w weight, attributes rules.Values, heads int64) (l layer, err error) {
+	l = layer{
+		name:       w.role().name,
+		module:     parent(w.name()),
+		paths:      []string{w.Path},
+		topK:       w.TopK,
+		down:       w.Down,
+		attributes: attributes,
+	}
+	if attributes == nil { // it is left out, so its split does not matter
+		return l, nil
+	}
+	l.share, err = c.shareOf(w, heads)
+	if err != nil {
+		return l, err
+	}
+	if c.ExpertParallel {
+		l.topK = min(l.topK, l.experts) // a token may pick every expert of the rank, but no more
+	}
+	if l.k < w.K {
+		return l, checkColumnSplit(attributes, l.k)
+	}
+	return l, nil
+}
+
+// fuse joins the layers that an engine runs as one. A module's layers follow each other in the list.
+func (c *conversion) fuse(layers []layer) []layer {
+	var fused []layer
+	for len(layers) > 0 {
+		end := 1
+		for end < len(layers) && layers[end].module == layers[0].module {
+			end++
+		}
+		module := slices.Clone(layers[:end])
+		for _, f := range fusions {
+			module = c.apply(f, module)
+		}
+		fused = append(fused, module...)
+		layers = layers[end:]
+	}
+	return fused
+}
+
+// apply returns a module's layers with a fusion in the place of its parts, if it has them all.
+func (c *conversion) apply(f fusion, module []layer) []layer {
+	if indexOf(module, f.unless) >= 0 {
+		return module
+	}
+	var parts []layer
+	for _, name := range f.parts {
+		i := indexOf(module, name)
+		if i < 0 {
+			return module
+		}
+		parts = append(parts, module[i])
+	}
+	joined := parts[0]
+	joined.name = f.name
+	for _, part := range parts[1:] {
+		if part.attributes.String() != joined.attributes.String() {
+			c.note("the parts of %s are listed apart where the checkpoint gives them different formats", f.name)
+			return module
+		}
+		joined.n += part.n
+		joined.paths = slices.Concat(joined.paths, part.paths)
+	}
+	module[indexOf(module, f.parts[0])] = joined
+	return slices.DeleteFunc(module, func(l layer) bool { return slices.Contains(f.parts, l.name) })
+}
+
+func indexOf(layers []layer, name string) int {
+	return slices.IndexFunc(layers, func(l layer) bool { return l.name == name })
+}
+
+func (c *conversion) noteUnquantised(layers []layer) {
+	var labels []string
+	counts := map[string]int{}
+	for _, l := range layers {
+		if l.attributes != nil {
+			continue
+		}
+		label := fmt.Sprintf("%s (%s)", l.name, strings.Join(slices.Compact(l.paths), ", "))
+		if counts[label] == 0 {
+			labels = append(labels, label)
+		}
+		counts[label]++
+	}
+	for _, label := range labels {
+		c.note("left out, as the checkpoint keeps it in 16 bits: %d × %s", counts[label], label)
+	}
+}
+
+func (l layer) shape() shape {
+	s := shape{name: l.name, kernel: "gemm", sizes: rules.Values{"n": l.n, "k": l.k}, attributes: l.attributes, count: 1}
+	if l.experts == 0 {
+		return s
+	}
+	s.kernel = "moe"
+	s.sizes["experts"] = l.experts
+	s.sizes["top_k"] = l.topK
+	s.sizes["mode"] = "up"
+	if l.down {
+		s.sizes["mode"] = "down"
+	}
+	return s
+}

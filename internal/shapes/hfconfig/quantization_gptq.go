@@ -1,0 +1,159 @@
+package hfconfig
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+)
+
+// GPTQ, AWQ and auto-round, whose configs descend from one another.
+
+// groupSize reads one that is 128 unless it is given, and -1 for a scale a row.
+func (s section) groupSize(names ...string) int64 {
+	if !s.has(names...) {
+		return 128
+	}
+	return s.optional(names...)
+}
+
+func (s section) gptqScheme() scheme {
+	stored := integerScheme(s.size(4, "bits"), s.groupSize("group_size"))
+	if stored.element == sixteenBits {
+		return stored
+	}
+	stored.zeros = !s.flag("sym", true)
+	stored.actOrder = s.flag("desc_act", false) && stored.group > 0 // with one scale a row, the order changes nothing
+	return stored
+}
+
+// override is the scheme of the modules that a pattern matches.
+type override struct {
+	pattern pattern
+	scheme  scheme
+}
+
+// firstMatch gives a module the scheme of the first override that matches it.
+func firstMatch(overrides []override, otherwise lookup) lookup {
+	return func(names []string) scheme {
+		for _, o := range overrides {
+			if o.pattern.matches(names) {
+				return o.scheme
+			}
+		}
+		return otherwise(names)
+	}
+}
+
+// gptq reads `dynamic`, where a pattern after -: skips modules and any other changes their settings.
+func (s section) gptq() lookup {
+	var overrides []override
+	for _, entry := range s.entries("dynamic") {
+		text, skips := strings.CutPrefix(entry.Name, "-:")
+		o := override{pattern: s.fromStart(strings.TrimPrefix(text, "+:"), entry.Key)}
+		if !skips {
+			o.scheme = s.overriddenBy(entry.Value).gptqScheme()
+		}
+		overrides = append(overrides, o)
+	}
+	return firstMatch(overrides, always(s.gptqScheme())).except(notListed(s.texts("modules_in_block_to_quantize")))
+}
+
+// notListed reads optimum's list of the modules that are quantised, if there is one. As in vLLM, a list
+// that names no expert says nothing of them.
+func notListed(listed []string) func(names []string) bool {
+	namesExperts := slices.ContainsFunc(listed, func(name string) bool { return strings.Contains("."+name, ".experts") })
+	return func(names []string) bool {
+		if len(listed) == 0 || isRoutedExpert(names) && !namesExperts {
+			return false
+		}
+		return !containsAny(names, listed)
+	}
+}
+
+// awq leaves out each module whose name has an entry of modules_to_not_convert anywhere in it.
+func (s section) awq() lookup {
+	stored := integerScheme(s.size(4, "bits", "w_bit"), s.groupSize("group_size", "q_group_size"))
+	stored.zeros = s.flag("zero_point", true)
+	// An entry for routers, such as mlp.gate, is not meant for gate_proj.
+	excluded := slices.DeleteFunc(s.texts("modules_to_not_convert"), func(text string) bool {
+		return text == "" || strings.HasSuffix(text, "gate")
+	})
+	return always(stored).except(func(names []string) bool { return containsAny(names, excluded) })
+}
+
+// autoRound reads extra_config, whose keys are modules' names, the ends of them, or patterns.
+func (s section) autoRound() lookup {
+	named := map[string]scheme{}
+	var overrides []override
+	for _, entry := range s.entries("extra_config") {
+		stored := s.overriddenBy(entry.Value).autoRoundScheme()
+		if isPlainName(entry.Name) {
+			named[entry.Name] = stored
+		} else {
+			overrides = append(overrides, override{pattern: s.anywhere(entry.Name, entry.Key), scheme: stored})
+		}
+	}
+	byPattern := firstMatch(overrides, always(s.autoRoundScheme()).except(s.outsideQuantisedBlocks()))
+	return func(names []string) scheme {
+		for _, name := range names {
+			for ending := range endings(name) {
+				if stored, found := named[ending]; found {
+					return stored
+				}
+			}
+		}
+		return byPattern(names)
+	}
+}
+
+// outsideQuantisedBlocks reads block_name_to_quantize: a list of beginnings of names, or one text with commas.
+func (s section) outsideQuantisedBlocks() func(names []string) bool {
+	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+	blocks := strings.FieldsFunc(strings.Join(s.texts("block_name_to_quantize"), ","), isSeparator)
+	return func(names []string) bool {
+		for _, name := range names {
+			if slices.ContainsFunc(blocks, func(block string) bool { return strings.HasPrefix(name, block) }) {
+				return false
+			}
+		}
+		return len(blocks) > 0
+	}
+}
+
+func (s section) autoRoundScheme() scheme {
+	bits := s.size(4, "bits")
+	dataType := cmp.Or(s.word("data_type"), "int")
+	act8 := s.size(16, "act_bits") <= 8
+	switch {
+	case bits >= 16:
+		return scheme{}
+	case dataType == "int" || dataType == "int_sym" || dataType == "int_asym":
+		stored := s.gptqScheme()
+		stored.act8 = act8
+		return stored
+	case bits == 4 && strings.HasPrefix(dataType, "mx_fp"):
+		return scheme{element: mxfp4Element}
+	case bits == 4 && strings.HasPrefix(dataType, "nv_fp"):
+		return scheme{element: nvfp4Element}
+	case bits == 8 && strings.HasPrefix(dataType, "fp"):
+		return s.autoRoundFP8(act8)
+	}
+	return unsupported("%d-bit weights of auto-round's type %.30s", bits, rules.Spell(dataType))
+}
+
+// autoRoundFP8 reads a group_size that is a block's shape, 0 for one scale in all, or -1 for one a row.
+func (s section) autoRoundFP8(act8 bool) scheme {
+	stored := scheme{element: fp8Element, act8: act8}
+	if s.keys["group_size"].IsList() {
+		return stored.inBlocks(s.numbers("group_size"))
+	}
+	stored.group = s.groupSize("group_size")
+	if stored.group > 0 {
+		stored.scales = byGroup
+	} else if s.word("group_size") == "0" {
+		stored.scales = byTensor
+	}
+	return stored
+}

@@ -1,0 +1,178 @@
+"""Reads param_map.json, and picks a config for any problem as `tuna lookup` does."""
+
+import functools
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from . import cards
+from .bundle import Match
+from .cards import GPU
+from .far_off import FarOff
+from .plan import Json
+from .rules import Rules, Values, hint
+
+VERSION = 1
+_REMEMBERED = 1 << 13  # answers
+
+
+class ParamMapError(Exception):
+    """A file is not a param map that this version can read."""
+
+
+class NoConfigError(LookupError):
+    """Neither an entry nor the default config is legal for a problem on a card."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A config that is legal for the problem and the card. `entry` is the map's record of it, unless it is the default."""
+
+    match: Match
+    config: dict[str, Any]
+    gpu: str
+    other_gpu: bool = False
+    stale: bool = False
+    replayed: bool = False
+    entry: Mapping[str, Any] | None = None
+
+
+class _Entry:
+    def __init__(self, record: Json) -> None:
+        self.record = MappingProxyType(record)
+        self.kernel: str = record["kernel"]
+        self.problem: Values = dict(record["problem"])
+        self.config: Values = dict(record["config"])
+        self.replayed: bool = record.get("replayed", False)
+        major, _, minor = record.get("compute_capability", "0.0").partition(".")
+        self.card = GPU(record["gpu"], 10 * int(major) + int(minor), record.get("sms", 0), record.get("max_shared", 0))
+
+    def is_for(self, gpu: GPU) -> bool:
+        """A replayed entry goes by name alone, since few recordings give an SM count."""
+        return self.card.name == gpu.name and (self.card.sms == gpu.sms or self.replayed)
+
+    def answer(self, gpu: GPU, problem: Values, config: Values) -> Lookup:
+        exact = self.is_for(gpu) and self.problem == problem
+        return Lookup(
+            match="exact" if exact else "nearest",
+            config=config,
+            gpu=gpu.name,
+            other_gpu=not self.is_for(gpu),
+            stale=self.record.get("stale", False),
+            replayed=self.replayed,
+            entry=self.record,
+        )
+
+
+class ParamMap:
+    """The file that `tuna export` writes. It remembers its answers, so a lookup can precede every launch."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+        try:
+            description = json.loads(Path(path).read_bytes())
+            if description["version"] > VERSION:
+                raise ParamMapError(
+                    f"{self.path} is a version {description['version']} param map, and this package reads up to "
+                    f"version {VERSION}: upgrade it"
+                )
+            self._entries = [_Entry(record) for record in description["entries"]]
+            self._rules = {name: Rules(kernel["rules"]) for name, kernel in (description.get("kernels") or {}).items()}
+        except (LookupError, TypeError, ValueError, AttributeError, SyntaxError, RecursionError) as error:
+            raise ParamMapError(f"{self.path} is damaged, or is not from `tuna export`: {error!r}") from error
+        self._kernels = sorted({*self._rules, *(entry.kernel for entry in self._entries)})
+        self._cards: list[GPU] = []
+        for entry in sorted(self._entries, key=lambda entry: entry.replayed):
+            if not any(entry.is_for(card) for card in self._cards):
+                self._cards.append(entry.card)
+        self._remembered = functools.lru_cache(_REMEMBERED, typed=True)(self._find)
+
+    def lookup(self, kernel: str, gpu: str | GPU | None = None, **problem: Any) -> Lookup:
+        """Returns the problem's winner, else the nearest one that is legal for it, else the default config.
+
+        A winner of a far-off batch size comes after the default.
+
+        Without `gpu` it takes the card that this thread is using or, where there is none, the map's only card.
+        """
+        hashable = {name: tuple(value) if isinstance(value, list) else value for name, value in problem.items()}
+        found = self._remembered(kernel, gpu or cards.current(), **hashable)
+        # The config is the caller's to change.
+        return Lookup(found.match, dict(found.config), found.gpu, found.other_gpu, found.stale, found.replayed, found.entry)
+
+    def _find(self, typed_kernel: str, typed_gpu: str | GPU | None, /, **given: Any) -> Lookup:
+        kernel = self._kernel(typed_kernel)
+        gpu = self._card(typed_gpu)
+        rules = self._rules.get(kernel)
+        if rules is None:  # a replay of an unknown kernel, whose configs are known to suit only their own problem
+            for entry in self._candidates(kernel, [], gpu, given):
+                return entry.answer(gpu, given, entry.config)
+            raise NoConfigError(f"{kernel} {given} was not tuned on {gpu.name}, and the map has no rules for the kernel")
+
+        problem = rules.problem(given)
+        if reason := rules.unsupported(problem, gpu):
+            raise NoConfigError(f"{kernel} does not support {problem} on {gpu.name}: {reason}")
+        return self._first_legal(kernel, rules, gpu, problem)
+
+    def _first_legal(self, kernel: str, rules: Rules, gpu: GPU, problem: Values) -> Lookup:
+        """Tries the near entries, then the default, then the far-off entries."""
+
+        def first_of(entries: Iterable[_Entry]) -> Lookup | None:
+            for entry in entries:
+                config, fault = rules.complete(problem, gpu, entry.config)
+                if fault is None:
+                    return entry.answer(gpu, problem, config)
+            return None
+
+        dimensions = list(rules.dimensions)
+        candidates = self._candidates(kernel, dimensions, gpu, problem)
+        is_far_off = FarOff(dimensions, problem, lambda moved: rules.default(dict(moved), gpu))
+        if near := first_of(entry for entry in candidates if not is_far_off(entry.problem)):
+            return near
+        config, fault = rules.complete(problem, gpu, {})
+        if fault is None:
+            return Lookup(match="default", config=config, gpu=gpu.name)
+        if far_off := first_of(entry for entry in candidates if is_far_off(entry.problem)):
+            return far_off
+        raise NoConfigError(f'no entry fits {kernel} {problem} on {gpu.name}, and the default breaks the rule "{fault}"')
+
+    def _kernel(self, typed: str) -> str:
+        if typed in self._kernels:
+            return typed
+        for name in self._kernels:
+            if name.lower() == typed.lower():
+                return name
+        raise ValueError(f'{self.path} has no kernel "{typed}"; {hint(typed, self._kernels)}')
+
+    def _card(self, gpu: str | GPU | None) -> GPU:
+        if isinstance(gpu, str):
+            return cards.named(gpu, self._cards)
+        if gpu is not None:
+            return gpu
+        if len(self._cards) != 1:
+            raise ValueError(f"no GPU is present, so say which with gpu=: {cards.describe(self._cards)}")
+        return self._cards[0]
+
+    def _candidates(self, kernel: str, dimensions: list[str], gpu: GPU, problem: Values) -> list[_Entry]:
+        """Returns the entries with the problem's attributes, the likeliest to suit it first."""
+
+        def attributes(values: Values) -> Values:
+            return {name: value for name, value in values.items() if name not in dimensions}
+
+        def suits(entry: _Entry) -> bool:
+            like_card = entry.is_for(gpu) or 0 != gpu.arch == entry.card.arch
+            return entry.kernel == kernel and like_card and attributes(entry.problem) == attributes(problem)
+
+        def rank(entry: _Entry) -> tuple[bool, bool, bool, int, list[int]]:
+            # The first dimension is the batch, and the rest are the weights' shape.
+            sizes = [entry.problem.get(name, 1) for name in dimensions]
+            apart = [abs(math.log(problem[name] / size)) for name, size in zip(dimensions, sizes, strict=True)]
+            distance = round(1e9 * sum(apart))  # sums of logs that differ only by rounding are a tie
+            larger_batch = [-size for size in sizes[:1]]
+            return entry.replayed, not entry.is_for(gpu), any(apart[1:]), distance, larger_batch
+
+        return sorted(filter(suits, self._entries), key=rank)

@@ -1,0 +1,102 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/tuna-autotuner/tuna/paramstore"
+)
+
+// wrongNowAndThen fails the long check of the configs that `when` picks.
+func wrongNowAndThen(when func(call) bool) func(call) (Reading, error) {
+	return func(c call) (Reading, error) { return failing(FailWrong, when)(c), nil }
+}
+
+func TestFinals_TheNextFastestReplaceThoseThatFail(t *testing.T) {
+	l, task := newFixture(t), grid(1, 30)
+	// The default is slow and right, so the finals are never empty. The twelve fastest are wrong.
+	s := &script{us: valley(29), failure: failing(FailWrong, func(c call) bool { return c.inFinal && c.x >= 18 })}
+	r := l.tune(s, Options{Strategy: "exhaustive"}, task)
+	l.wins(r, 17)
+	if r.Failed != 12 || r.BestUS != r.Winner.TimeUS {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestConfirm_AFailureIsStoredAndTheNextWins(t *testing.T) {
+	l, task := newFixture(t), grid(1, 30)
+	s := &script{us: valley(29), confirm: wrongNowAndThen(func(c call) bool { return c.x >= 22 })}
+	l.wins(l.tune(s, Options{Strategy: "exhaustive"}, task), 21)
+	for _, trial := range l.trials(task) {
+		if (trial.Failure == FailWrong) != (trial.Config["x"].(int64) >= 22) {
+			t.Errorf("stored %+v", trial)
+		}
+	}
+}
+
+func TestConfirm_NothingPasses(t *testing.T) {
+	l, task := newFixture(t), grid(1, 8)
+	l.wins(l.tune(&script{us: valley(3)}, Options{}, task), 3)
+	r := l.tune(&script{us: valley(3), confirm: wrongNowAndThen(func(call) bool { return true })}, Options{Retime: true}, task)
+	if r.Winner != nil || l.stored(task).Winner != nil || !errors.As(r.Err, new(*AllFailed)) {
+		t.Errorf("shown %+v and stored %+v", r, l.stored(task).Winner)
+	}
+}
+
+func TestConfirm_AMergedWinnerWithNoTrialFails(t *testing.T) {
+	l, task := newFixture(t), grid(1, 20)
+	l.tune(&script{us: valley(0)}, Options{Strategy: "exhaustive", Trials: 3}, task)
+	merged := &paramstore.Winner{Config: Values{"x": int64(15)}, Build: task.About.Build, TimeUS: 1, Trials: 99}
+	if err := l.store.Commit(paramstore.Update{Problem: task.About, Winner: merged}); err != nil {
+		t.Fatal(err)
+	}
+	s := &script{us: valley(15), confirm: wrongNowAndThen(func(c call) bool { return c.x == 15 })}
+	l.wins(l.tune(s, Options{Trials: 3}, task), 2)
+	if l.stored(task).Failed != 1 {
+		t.Error("the failure is not stored, so a merge could bring the winner back")
+	}
+}
+
+func TestConfirm_OutOfTime(t *testing.T) {
+	late := &script{us: valley(5), confirm: func(call) (Reading, error) { return Reading{}, context.DeadlineExceeded }}
+	l, task := newFixture(t), grid(1, 20)
+	r := l.tune(late, Options{}, task)
+	l.wins(r, 5)
+	if !r.Winner.Provisional() || !l.stored(task).Winner.Provisional() || !noted(r, "tune again") {
+		t.Errorf("an unconfirmed winner is not marked: %+v", r.Winner)
+	}
+
+	r = l.tune(&script{us: valley(5), confirm: wrongNowAndThen(func(c call) bool { return c.x >= 5 })}, Options{}, task)
+	l.wins(r, 4)
+	if r.Winner.Provisional() {
+		t.Errorf("the next run did not finish the finals: %+v", r.Winner)
+	}
+
+	late.us = valley(1)
+	l.wins(l.tune(late, Options{Retime: true}, task), 4)
+}
+
+func TestConfirm_AnErrorGivesNoWinner(t *testing.T) {
+	l, task, lost := newFixture(t), grid(1, 8), errors.New("the card is lost")
+	r := l.tune(&script{us: valley(3), confirm: func(call) (Reading, error) { return Reading{}, lost }}, Options{}, task)
+	if stored := l.stored(task); !errors.Is(r.Err, lost) || stored.Winner != nil || stored.Failed > 0 {
+		t.Errorf("got %v, and stored %+v", r.Err, stored)
+	}
+}
+
+func TestProvisional_AnInterruptLeavesTheFastestTrialAsTheWinner(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	o := Options{Strategy: "auto", Deadline: time.Now().Add(time.Hour), Observe: func(r Result) {
+		if r.Trials >= 30 {
+			interrupt()
+		}
+	}}
+	f, task := newFixture(t), grid(1, 40, 40, 10)
+	results, _ := Run(ctx, f.store, []Card{{Evaluator: &script{us: bowl}, GPU: testGPU}}, []*Task{task}, o)
+	if stored := f.stored(task).Winner; !stored.Provisional() || stored.TimeUS != results[0].BestUS {
+		t.Errorf("the fastest trial took %g µs, and the winner is %+v", results[0].BestUS, stored)
+	}
+}

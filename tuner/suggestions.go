@@ -1,0 +1,32 @@
+package tuner
+
+import (
+	"context"
+	"slices"
+)
+
+// Suggester is an Evaluator that knows configs which a winner should not lose to, such as those in use today.
+type Suggester interface {
+	// Suggest returns whole configs. Those that the task does not allow are ignored.
+	Suggest(ctx context.Context, t *Task) ([]Values, error)
+}
+
+// askForSuggestions has the search start from the evaluator's suggestions, once. Asking can mean making
+// the problem's data, so it waits until something is about to be measured anyway.
+func (p *problem) askForSuggestions(ctx context.Context) {
+	suggester, suggests := p.card.Evaluator.(Suggester)
+	if !suggests || p.asked {
+		return
+	}
+	configs, err := suggester.Suggest(ctx, p.Task)
+	if err != nil {
+		return // the measuring meets it too, and deals with it
+	}
+	p.asked = true
+	p.suggested = slices.DeleteFunc(configs, func(config Values) bool { return !p.allows(config) })
+	for _, config := range p.suggested {
+		if point := p.locate(config); point != nil {
+			p.search.Start(point)
+		}
+	}
+}
