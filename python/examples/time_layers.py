@@ -20,18 +20,24 @@ import torch
 
 import tuna_torch as tuna
 
-SAMPLE_US, SAMPLES, TOLERANCE = 2000, 30, 1.03
+SAMPLE_US = 2000
+SAMPLES = 30
+TOLERANCE = 1.03
 DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "q8_1": torch.float32}
 
 
 def time_us(bundle: tuna.Bundle, problem: dict[str, Any], estimate_us: float) -> float:
-    m, n, k, act = problem["m"], problem["n"], problem["k"], problem.get("act", "fp16")
+    m = problem["m"]
+    n = problem["n"]
+    k = problem["k"]
+    act = problem.get("act", "fp16")
     options = {name: problem[name] for name in ("group", "zeros", "table") if name in problem}
     weight = tuna.pack(bundle, tuna.quantize(torch.randn(n, k, device="cuda") / 50, problem["format"], **options), act=act)
     cache = torch.cuda.get_device_properties("cuda").L2_cache_size
     copies = [copy.deepcopy(weight) for _ in range(max(2, math.ceil(4 * cache / sum(t.nbytes for t in weight.packed()))))]
     calls = len(copies) * math.ceil(SAMPLE_US / estimate_us / len(copies))
-    x, graph = torch.randn(m, k, device="cuda", dtype=DTYPES[act]), torch.cuda.CUDAGraph()
+    x = torch.randn(m, k, device="cuda", dtype=DTYPES[act])
+    graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for i in range(calls):
             tuna.matmul(x, copies[i % len(copies)])

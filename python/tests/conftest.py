@@ -3,11 +3,12 @@ import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import CUDA_INCLUDE, HERE
 
-from tuna_bundle import Bundle, driver
+from tuna_bundle import Bundle, Device, cards, driver
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +39,42 @@ def launch_log(fake_library: ctypes.CDLL, tmp_path: Path, monkeypatch: pytest.Mo
     monkeypatch.setenv("FAKE_CUDA_LOG", str(log))
     monkeypatch.setenv("FAKE_CUDA_CARD", "86 84 NVIDIA RTX A6000")
     monkeypatch.setattr(driver, "_library", lambda: fake_library)
-    driver._function.cache_clear()
+    forget_the_driver()
     yield log
     fake_library.fake_capture(None, ctypes.c_uint64(0))
+    forget_the_driver()
+
+
+@pytest.fixture
+def host_tensors(launch_log: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    """Lets tuna_torch launch on the fake card with tensors in host memory."""
+    import torch
+
+    from tuna_torch import kernel, layers, ops, pretrained
+
+    for module in kernel, layers, pretrained:
+        monkeypatch.setattr(module, "locate", lambda _: torch.device("cpu"))
+    monkeypatch.setattr(kernel, "_open_device", Device)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=7))
+    yield
+    ops._kernel.cache_clear()
+
+
+@pytest.fixture
+def cpu_kernels(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    """Runs tuna_torch's products in PyTorch, on the host."""
+    import torch
+    from on_cpu import CpuKernel
+
+    from tuna_torch import ops, pretrained
+
+    monkeypatch.setattr(pretrained, "locate", lambda _: torch.device("cpu"))
+    monkeypatch.setattr(ops, "Kernel", CpuKernel)
+    yield
+    ops._kernel.cache_clear()
+
+
+def forget_the_driver() -> None:
     driver._function.cache_clear()
+    cards._driver_starts.cache_clear()
+    cards._of_device_once.cache_clear()

@@ -34,6 +34,7 @@ CUresult cuDeviceGetName(char* name, int room, CUdevice d) { return sscanf(card(
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice d) { return *context = (CUcontext)&contexts, 0; }
 CUresult cuCtxPushCurrent(CUcontext context) { REQUIRE(context); return contexts++, 0; }
 CUresult cuCtxPopCurrent(CUcontext* context) { REQUIRE(contexts > 0); return contexts--, 0; }
+CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, contexts ? 0 : CUDA_ERROR_INVALID_CONTEXT; }
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) { REQUIRE(flags == CU_STREAM_NON_BLOCKING); return *stream = malloc(1), 0; }
 CUresult cuStreamSynchronize(CUstream stream) { REQUIRE(may_allocate()); return 0; }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) { return memcpy((void*)to, from, bytes), 0; }
@@ -44,6 +45,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   sscanf(card(), "%d %d", &arch, &sms);
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return *value = arch / 10, 0;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return *value = arch % 10, 0;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) return *value = 101376, 0;
   REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return *value = sms, 0;
 }
@@ -134,11 +136,27 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 const cuuint64_t* strides, const cuuint32_t* box, const cuuint32_t* steps, CUtensorMapInterleave interleave,
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   REQUIRE((size_t)map % 64 == 0 && address && (size_t)address % 16 == 0 && rank == 2 && shape[1] > 0 && steps[0] == 1 && steps[1] == 1);
-  REQUIRE(type == CU_TENSOR_MAP_DATA_TYPE_UINT16 && strides[0] == 2 * shape[0] && swizzle == CU_TENSOR_MAP_SWIZZLE_128B);
+  REQUIRE(type == CU_TENSOR_MAP_DATA_TYPE_UINT16 && strides[0] >= 2 * shape[0] && swizzle == CU_TENSOR_MAP_SWIZZLE_128B);
   REQUIRE(interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && promotion == CU_TENSOR_MAP_L2_PROMOTION_L2_128B && !fill);
   map->opaque[0] = (CUdeviceptr)address;
   sprintf((char*)&map->opaque[1], "[%lu %lu][%u %u]", shape[1], shape[0], box[1], box[0]);
+  if (strides[0] != 2 * shape[0]) sprintf(strchr((char*)&map->opaque[1], 0), "[%lu]", strides[0]);
   return 0;
+}
+
+// Prints an argument a word at a time: as an address, the start of a tensor map, or its bytes.
+static void print_words(FILE* log, const unsigned char* bytes, unsigned size) {
+  for (unsigned at = 0; at < size; at += 8) {
+    CUdeviceptr word;
+    memcpy(&word, bytes + at, sizeof word);
+    if (!print_address(log, word)) {
+      fputc(' ', log);
+      for (unsigned j = 0; j < 8; j++) fprintf(log, "%02x", bytes[at + j]);
+    } else if (at + sizeof(CUtensorMap) <= size && bytes[at + 8] == '[') {
+      fputs((const char*)bytes + at + 8, log);
+      at += sizeof(CUtensorMap) - 8;
+    }
+  }
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* c, CUfunction f, void** args, void** extra) {
@@ -152,8 +170,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* c, CUfunction f, void** args, vo
   fprintf(log, "%s %08x stream %zu [%u %u %u] [%u %u %u] %u %u", f->symbol, f->code, (size_t)c->hStream, c->gridDimX, c->gridDimY,
           c->gridDimZ, c->blockDimX, c->blockDimY, c->blockDimZ, cluster, c->sharedMemBytes);
   for (unsigned i = 0; i < f->count; i++) {
-    if (f->sizes[i] >= 8 && print_address(log, *(CUdeviceptr*)args[i])) {
-      if (f->sizes[i] == sizeof(CUtensorMap)) fputs((char*)args[i] + 8, log);
+    if (f->sizes[i] % 8 == 0) {
+      print_words(log, args[i], f->sizes[i]);
       continue;
     }
     fputc(' ', log);

@@ -32,9 +32,10 @@ def scales(*shape: int) -> Tensor:
 
 def gptq(sym: bool, shuffled: bool, group: int = 128, v2: bool = False) -> Sample:
     codes, scale = torch.randint(16, (N, K)), scales(K // group, N)
-    zeros = torch.full(scale.shape, 8) if sym else torch.randint(0 if v2 else 1, 16, scale.shape)
+    zeros = torch.full(scale.shape, 8) if sym else torch.randint(16, scale.shape)
     g_idx = (torch.randperm(K) if shuffled else torch.arange(K)) // group
-    loaded = tuna.from_gptq(words(codes, range(8)).T, words(zeros - int(not v2), range(8)), scale, g_idx.int(), v2=v2)
+    qzeros = (words(zeros, range(8)).long() - (0 if v2 else 0x11111111)).int()
+    loaded = tuna.from_gptq(words(codes, range(8)).T, qzeros, scale, g_idx.int(), v2=v2)
     return loaded, (codes - zeros[g_idx].T) * scale[g_idx].T.float()
 
 

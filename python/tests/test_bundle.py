@@ -21,6 +21,8 @@ INT4 = {"format": "int4", "group": 128, "m": 16, "n": 256, "k": 2048}
         (A6000, {"n": 512}, "nearest", 4, 1),
         (RTX3090, {}, "nearest", 4, 1),
         (A6000, {"n": 50257}, "default", 1, 1),
+        (A6000, {"m": 32}, "nearest", 4, 1),
+        (A6000, {"m": 2048}, "default", 1, 1),
         (A6000, {"m": 1 << 20}, "default", 1, 1),
     ],
 )
@@ -53,8 +55,8 @@ def test_bad_sizes(bundle: Bundle, change: dict[str, int], message: str) -> None
 
 def test_newer_version(tmp_path: Path) -> None:
     with zipfile.ZipFile(tmp_path / "new", "w") as archive:
-        archive.writestr("bundle.json", json.dumps({"version": 2}))
-    with pytest.raises(BundleError, match="version 2 bundle"):
+        archive.writestr("bundle.json", json.dumps({"version": 3}))
+    with pytest.raises(BundleError, match="version 3 bundle"):
         Bundle(tmp_path / "new")
 
 

@@ -61,6 +61,20 @@ def test_against_the_ggml_library(format: str) -> None:
     assert torch.equal(tuna.quantize(torch.tensor(vectors["input"]).view(n, -1), format).dequantize().flatten(), decoded)
 
 
+def test_ggml_takes_a_readers_array() -> None:
+    numpy = pytest.importorskip("numpy")
+    block = numpy.float16(0.5).tobytes() + numpy.arange(-16, 16, dtype=numpy.int8).tobytes()
+    read_only = numpy.frombuffer(block, numpy.uint8).reshape(1, 34)
+    assert tuna.from_ggml(read_only, "q8_0").dequantize().tolist() == [[code / 2 for code in range(-16, 16)]]
+
+
+@pytest.mark.parametrize("name", ["weight_scale_2", "weight_global_scale"])
+@pytest.mark.parametrize("scale", [0.0, -1.0, float("nan"), float("inf")])
+def test_nvfp4_refuses_a_global_scale_that_ruins_every_weight(name: str, scale: float) -> None:
+    with pytest.raises(ValueError, match=f"{name} is {scale}"):
+        tuna.from_nvfp4(torch.ones(8, 16).byte(), torch.ones(8, 2).byte(), **{name: torch.tensor(scale)})
+
+
 def plain_gptq(**changes: Any) -> tuna.Quantized:
     zeros = words(torch.full((2, 8), 7), range(8))
     tensors: dict[str, Any] = {"qweight": torch.zeros(32, 8, dtype=torch.int32), "qzeros": zeros, "scales": torch.ones(2, 8)}

@@ -2,9 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -14,20 +13,13 @@ import torch
 from torch import Tensor, nn
 
 import tuna_torch as tuna
-from tuna_bundle import Device
-from tuna_torch import kernel, layers, ops
 
 
 @pytest.fixture
-def weight(bundle: tuna.Bundle, launch_log: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[tuna.Weight]:
-    for module in kernel, layers:
-        monkeypatch.setattr(module, "locate", lambda _: torch.device("cpu"))
-    monkeypatch.setattr(kernel, "_open_device", Device)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=7))
+def weight(bundle: tuna.Bundle, launch_log: Path, host_tensors: None) -> tuna.Weight:
     packed = tuna.pack(bundle, tuna.quantize(torch.randn(256, 2048), "int4", group=128))
     launch_log.write_text("")
-    yield packed
-    ops._kernel.cache_clear()
+    return packed
 
 
 def half(*shape: int) -> Tensor:
@@ -97,6 +89,24 @@ def test_swap_warns_once_or_changes_nothing(bundle: tuna.Bundle, weight: tuna.We
         assert tuna.swap_linears(model, bundle, "int4", group=128) == ["a", "b", "c"]
     assert [w.category for w in caught] == [tuna.UntunedWarning]
     assert [type(layer) for layer in model.values()] == [tuna.Linear] * 3 + [nn.Linear]
+
+
+def test_swap_says_that_it_leaves_experts(bundle: tuna.Bundle, weight: tuna.Weight) -> None:
+    model = nn.ModuleDict({"a": nn.Linear(2048, 256), "experts": nn.ParameterDict({"down_proj": torch.zeros(4, 32, 64)})})
+    with pytest.warns(tuna.SixteenBitWarning, match="8,192 weights, such as experts.down_proj"):
+        tuna.swap_linears(model.half(), bundle, "int4", group=128)
+
+
+def test_a_weight_describes_itself_as_a_tensor_does(weight: tuna.Weight) -> None:
+    assert (weight.shape, weight.dtype, weight.device) == ((256, 2048), torch.float16, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_gives_the_type_that_nn_linear_does(weight: tuna.Weight, launch_log: Path, dtype: torch.dtype) -> None:
+    x = torch.zeros(3, 2048)
+    with torch.autocast("cpu", dtype):
+        assert tuna.Linear(weight, torch.zeros(256))(x).dtype == nn.Linear(2048, 256)(x).dtype
+    assert len(launch_log.read_text().splitlines()) == 1
 
 
 def test_a_users_kernel(bundle: tuna.Bundle, weight: tuna.Weight, launch_log: Path) -> None:

@@ -4,8 +4,9 @@ from tuna_bundle import Bundle, BundleError, DriverError, NotInBundleError
 
 from .checkpoints import from_awq, from_bitsandbytes, from_ggml, from_gptq, from_mxfp4, from_nvfp4
 from .kernel import Kernel
-from .layers import Experts, Linear, UntunedWarning, swap_linears
+from .layers import Experts, Linear, SixteenBitWarning, UntunedWarning, swap_linears
 from .ops import Weight, matmul, moe, pack
+from .pretrained import from_pretrained
 from .quantized import Quantized, stack
 from .rounding import quantize
 
@@ -18,6 +19,7 @@ __all__ = [
     "Linear",
     "NotInBundleError",
     "Quantized",
+    "SixteenBitWarning",
     "UntunedWarning",
     "Weight",
     "from_awq",
@@ -26,6 +28,7 @@ __all__ = [
     "from_gptq",
     "from_mxfp4",
     "from_nvfp4",
+    "from_pretrained",
     "matmul",
     "moe",
     "pack",

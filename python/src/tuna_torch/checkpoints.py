@@ -28,7 +28,8 @@ def from_gptq(
     `v2` is for checkpoint_format "gptq_v2", whose zero points are stored as they are and not less one.
     """
     words, n = _expect("qweight", qweight, torch.int32, None, None)
-    k, (groups, _) = 8 * words, _expect("scales", scales, scales.dtype, None, n)
+    k = 8 * words
+    (groups, _) = _expect("scales", scales, scales.dtype, None, n)
     _expect("qzeros", qzeros, torch.int32, groups, math.ceil(n / 8))
     if not scales.is_floating_point() or not scales.half().isfinite().all():
         raise ValueError("scales must be floating-point numbers that fit in float16")
@@ -36,12 +37,16 @@ def from_gptq(
     attributes: dict[str, Any] = {"format": "int4", **({"group": group} if group else {})}
     tensors = {"weight": qweight, "scales": scales.half()}
 
-    less_one = (split_nibbles(qzeros)[:, :n] - int(v2)) & 15
+    if not v2:
+        # The first format takes one from each nibble by one subtraction, so a zero point of 0 borrows from the next.
+        qzeros = (qzeros.long() + 0x11111111).int()
+    less_one = (split_nibbles(qzeros)[:, :n] - 1) & 15
     symmetric = bool((less_one == 7).all())
     if sym and not symmetric:
         raise ValueError(f"sym is true, but not every zero point is 8: is v2={v2} right?")
     if not symmetric or sym is False:
-        attributes["zeros"], tensors["zero_points"] = True, join_nibbles(less_one, torch.int32)
+        attributes["zeros"] = True
+        tensors["zero_points"] = join_nibbles(less_one, torch.int32)
 
     in_order = torch.arange(k, dtype=torch.int32, device=qweight.device) // (group or k)
     g_idx = in_order if g_idx is None else g_idx.to(in_order)
@@ -49,7 +54,8 @@ def from_gptq(
     if not torch.equal(g_idx.sort().values, in_order):
         raise ValueError(f"g_idx must give each group {group or k} columns; a shard of an act-order weight along k does not")
     if not torch.equal(g_idx, in_order) or (desc_act and group):
-        attributes["act_order"], tensors["g_idx"] = True, g_idx
+        attributes["act_order"] = True
+        tensors["g_idx"] = g_idx
     return Quantized(n, k, attributes, tensors)
 
 
@@ -88,11 +94,13 @@ def from_bitsandbytes(
     """
     try:
         state = json.loads(bytes(quant_state.tolist()))
-        (n, k), block = state["shape"], state["blocksize"]
+        (n, k) = state["shape"]
+        block = state["blocksize"]
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"quant_state is not that of a bitsandbytes matrix: {error!r}") from error
     # Blocks run over the flattened weight. Groups that divide both a block and a row lie within one of each.
-    group, blocks = math.gcd(block, k, 128), math.ceil(n * k / block)
+    group = math.gcd(block, k, 128)
+    blocks = math.ceil(n * k / block)
     if group < 32:
         raise ValueError(f"k and the block size must be multiples of 32, not {k} and {block}")
     if "nested_blocksize" in state:
@@ -133,18 +141,28 @@ def from_nvfp4(
     if len(given) != 1 or given[0].numel() != 1:
         raise ValueError("give one number, as either weight_scale_2 or weight_global_scale")
     overall = given[0].float().view(1)
+    if weight_scale_2 is None:
+        overall = 1 / overall
+    if not (overall.isfinite() and overall > 0):
+        name = "weight_global_scale" if weight_scale_2 is None else "weight_scale_2"
+        raise ValueError(f"{name} is {given[0].item()}, and must be positive and finite")
     n, pairs = _expect("weight", weight, torch.uint8, None, None)
     if weight_scale.dtype == torch.float8_e4m3fn:
         weight_scale = weight_scale.view(torch.uint8)
     _expect("weight_scale", weight_scale, torch.uint8, n, pairs // 8)
     if (weight_scale > 126).any():
         raise ValueError("weight_scale has negative numbers or NaNs")
-    tensors = {"weight": weight, "scales": weight_scale, "global_scale": 1 / overall if weight_scale_2 is None else overall}
+    tensors = {"weight": weight, "scales": weight_scale, "global_scale": overall}
     return Quantized(n, 2 * pairs, {"format": "nvfp4"}, tensors)
 
 
-def from_ggml(data: Tensor, format: str) -> Quantized:
-    """Loads Q4_0, Q8_0 or MXFP4 blocks as a GGUF reader gives them: bytes[n, bytes in a row], or a stack of experts."""
+def from_ggml(data: Any, format: str) -> Quantized:
+    """Loads Q4_0, Q8_0 or MXFP4 blocks as a GGUF reader gives them: bytes[n, bytes in a row], or a stack of experts.
+
+    `data` is a tensor or a numpy array.
+    """
+    if not isinstance(data, Tensor):
+        data = torch.tensor(data)  # a copy, since a reader's array is mapped read-only from its file
     format = format.lower()
     if format not in GGML_BLOCK_BYTES:
         raise ValueError(f"ggml type {format!r} is not one of {', '.join(GGML_BLOCK_BYTES)}")

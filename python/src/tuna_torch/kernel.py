@@ -22,6 +22,9 @@ _DTYPES = {
     "u16": torch.uint16,
     "u32": torch.uint32,
     "u64": torch.uint64,
+    "f8e4m3": torch.float8_e4m3fn,
+    "f8e5m2": torch.float8_e5m2,
+    "bool": torch.bool,
 }
 ALIGNMENT = 16
 _REMEMBERED_SIZES = 1024
@@ -41,7 +44,8 @@ class Kernel:
     """A bundle's kernel on one GPU. `problem` has its attributes, and any sizes that never change."""
 
     def __init__(self, bundle: Bundle, name: str, device: torch.device | str = "cuda", **problem: Any) -> None:
-        self.device, self.problem = locate(device), problem
+        self.device = locate(device)
+        self.problem = problem
         self._gpu = _open_device(self.device.index or 0)
         self.card = self._gpu.card
         self.family = bundle.family(name, self.card.arch, problem)

@@ -2,9 +2,10 @@
 
 import functools
 import hashlib
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,8 @@ from tuna_bundle import Bundle, Choice, Family
 
 from .kernel import Kernel, require_contiguous
 from .quantized import Quantized
+
+ACTS = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "q8_1"}
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,31 @@ def _kernel(key: str, device: torch.device) -> Kernel:
     return kernel
 
 
+def refuse_to_save(*arguments: Any, **options: Any) -> NoReturn:
+    raise RuntimeError(
+        "save_pretrained cannot save tuna's packed weights, since transformers would load random ones in their "
+        "place. Keep the checkpoint and the bundle, or use torch.save(model.state_dict(), path)"
+    )
+
+
 class Weight(nn.Module):
     """What `pack` returns. Its buffers are bytes, so casting a model leaves them alone, and their
     names carry the layout's version, so a state dict of another layout does not load."""
 
     def __init__(self, kernel: Kernel, packed: Mapping[str, Tensor]) -> None:
         super().__init__()
-        family, problem = kernel.family, kernel.problem
+        family = kernel.family
+        problem = kernel.problem
         self.key = hashlib.sha256(f"{family.bundle.digest} {family} {sorted(problem.items())}".encode()).hexdigest()[:16]
         _packings.setdefault(self.key, _Packing(family, problem, tuple(packed)))
         self.n: int = problem["n"]
         self.k: int = problem["k"]
         self.mode: str | None = family.attributes.get("mode")
+        experts = [] if self.mode is None else [problem["experts"]]
+        self.shape = torch.Size([*experts, self.n, self.k])
+        """That of the weight before it was quantised."""
+        self.dtype = next(dtype for dtype, act in ACTS.items() if act == family.attributes["act"])
+        """That of the activations, to which models cast what they pass to a layer."""
         sizes = {name: problem[name] for name in family.dimensions if name in problem}
         self.tuned = family.tuned(kernel.card, sizes)
         """Whether the bundle has a winner for this shape on this card, at any batch size."""
@@ -61,9 +77,19 @@ class Weight(nn.Module):
     def packed(self) -> list[Tensor]:
         return [getattr(self, name) for name in self._names]
 
+    @property
+    def device(self) -> torch.device:
+        return self.packed()[0].device
+
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        # A weight cannot tell which model holds it, so it looks at who is asking.
+        if any(frame.f_code.co_name == "save_pretrained" for frame, _ in traceback.walk_stack(None)):
+            refuse_to_save()
+        super()._save_to_state_dict(*arguments)
+
     def choose(self, **sizes: int) -> Choice:
         """Says which config runs a batch of `m` (and for experts, `top_k`), and why."""
-        return _kernel(self.key, self.packed()[0].device).choose(**sizes)
+        return _kernel(self.key, self.device).choose(**sizes)
 
     def extra_repr(self) -> str:
         return self.description
@@ -77,9 +103,11 @@ def pack(bundle: Bundle, weight: Quantized, device: torch.device | str | None = 
     problem = {**weight.attributes, **attributes, "n": weight.n, "k": weight.k}
     device = device or (weight.tensors["weight"].device if weight.tensors["weight"].is_cuda else "cuda")
     if weight.experts is None:
-        kernel, any_batch = Kernel(bundle, "gemm", device, **problem), {"m": 1}
+        kernel = Kernel(bundle, "gemm", device, **problem)
+        any_batch = {"m": 1}
     else:
-        kernel, any_batch = Kernel(bundle, "moe", device, **problem, experts=weight.experts), {"m": 1, "top_k": 1}
+        kernel = Kernel(bundle, "moe", device, **problem, experts=weight.experts)
+        any_batch = {"m": 1, "top_k": 1}
     # A copy is contiguous and aligned, whatever view of a checkpoint it came from.
     stored = {name: t.to(kernel.device, copy=True, memory_format=torch.contiguous_format) for name, t in weight.tensors.items()}
     return Weight(kernel, kernel.pack(stored, **any_batch))

@@ -30,11 +30,13 @@ class Quantized:
 
     def dequantize(self) -> Tensor:
         """Returns the values that the weight stands for, as float32."""
-        format_, t = self.attributes["format"], self.tensors
+        format_ = self.attributes["format"]
+        t = self.tensors
         weight = t["weight"]
         if format_ in ("q4_0", "q8_0"):
             blocks = weight.unflatten(-1, (-1, GGML_BLOCK_BYTES[format_]))
-            data, scales = blocks[..., 2:], blocks[..., :2].contiguous().view(torch.float16).float()
+            data = blocks[..., 2:]
+            scales = blocks[..., :2].contiguous().view(torch.float16).float()
             codes = data.view(torch.int8) if format_ == "q8_0" else torch.cat([data & 15, data >> 4], -1).int() - 8
             return (codes * scales).flatten(-2)
         if format_ == "int4":
@@ -62,16 +64,40 @@ def stack(experts: Sequence[Quantized]) -> Quantized:
     """Joins the weights of a layer's experts, for `moe`."""
     if len({(q.n, q.k, q.experts, repr(q.attributes)) for q in experts}) != 1 or experts[0].experts is not None:
         raise ValueError("stack takes one or more single weights, all of one shape and with the same attributes")
-    first, tensors = experts[0], {}
+    first = experts[0]
+    tensors = {}
     for name, tensor in first.tensors.items():
         parts = [q.tensors[name] for q in experts]
         tensors[name] = tensor if name == "table_values" else torch.cat(parts) if name == "global_scale" else torch.stack(parts)
     return Quantized(first.n, first.k, first.attributes, tensors, len(experts))
 
 
+def join_rows(parts: Sequence[Quantized]) -> Quantized:
+    """Puts weights one below another, as a gate's and its up projection's are."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    is_int4 = first.attributes["format"] == "int4"
+    if any(q.attributes != first.attributes or ("zero_points" in q.tensors and q.n % 8) for q in parts):
+        raise ValueError("its parts have different formats, or zero points for a number of rows that 8 does not divide")
+    tensors = {}
+    for name, tensor in first.tensors.items():
+        if name not in ("g_idx", "global_scale", "table_values"):
+            tensors[name] = torch.cat([q.tensors[name] for q in parts], dim=1 if is_int4 else 0)
+        elif all(torch.equal(q.tensors[name], tensor) for q in parts):
+            tensors[name] = tensor
+        else:
+            raise ValueError(f"its parts differ in their {name}, and one product can have only one")
+    return Quantized(sum(q.n for q in parts), first.k, first.attributes, tensors)
+
+
+def split_fields(words: Tensor, bits: int) -> Tensor:
+    """Lists the unsigned fields along the last dimension, each word's lowest first."""
+    return torch.stack([words >> shift & (2**bits - 1) for shift in range(0, 8 * words.element_size(), bits)], -1).flatten(-2)
+
+
 def split_nibbles(words: Tensor) -> Tensor:
-    """Lists the four-bit fields along the last dimension, each word's lowest first."""
-    return torch.stack([words >> shift & 15 for shift in range(0, 8 * words.element_size(), 4)], -1).flatten(-2)
+    return split_fields(words, 4)
 
 
 def join_nibbles(codes: Tensor, dtype: torch.dtype) -> Tensor:

@@ -80,7 +80,8 @@ def _e2m1(groups: Tensor, k: int, format: str) -> dict[str, Tensor]:
     tensors = {"scales": scales.flatten(1)}
     if format == "mxfp4":
         exponents = (_largest(groups).log2().floor() - 2).clamp(-127, 127)
-        scales, tensors = exponents.exp2(), {"scales": (exponents + 127).to(torch.uint8).flatten(1)}
+        scales = exponents.exp2()
+        tensors = {"scales": (exponents + 127).to(torch.uint8).flatten(1)}
     elif format == "nvfp4":
         overall = scales.max() / 448
         relative = (scales * _inverse(overall)).clamp(max=448).to(torch.float8_e4m3fn)

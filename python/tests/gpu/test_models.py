@@ -24,12 +24,13 @@ SMALL: dict[str, Any] = {
 }
 
 
-def test_llama_as_documented(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    AutoModelForCausalLM.from_config(LlamaConfig(**SMALL)).save_pretrained(tmp_path / "llama")
-    shell(documented("sh", "tuna shapes"), tmp_path)
+@pytest.mark.parametrize("call", ["tuna.from_pretrained", "tuna.swap_linears"])
+def test_llama_as_documented(call: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    AutoModelForCausalLM.from_config(LlamaConfig(**SMALL), dtype=torch.float16).save_pretrained(tmp_path / "llama")
+    shell(documented("sh", "tuna shapes").replace("--for", "--batch 1,16,128,2048 --for", 1), tmp_path)
     monkeypatch.chdir(tmp_path)
     names: dict[str, Any] = {}
-    exec(documented("python", "swap_linears"), names)
+    exec(documented("python", call), names)
 
     model, dense = names["model"], AutoModelForCausalLM.from_pretrained("llama", dtype=torch.float16).to("cuda")
     swapped = {name: layer for name, layer in model.named_modules() if isinstance(layer, tuna.Linear)}

@@ -1,0 +1,78 @@
+"""A Hugging Face model's folder: its tensors by name, and what it says of their quantisation."""
+
+import bisect
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+# Files in which some tools describe their work, with the method that each implies.
+_SIDECARS = {"hf_quant_config.json": "modelopt", "quantize_config.json": "gptq", "quant_config.json": "awq"}
+
+
+class Folder:
+    """Tensors are mapped from their files, so one takes memory only when it is used."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / "config.json").is_file():
+            raise FileNotFoundError(f"{path} has no config.json: give a model's folder on this machine")
+        self._files = {name: file for file in map(_open, self._shards()) for name in file.keys()}  # noqa: SIM118 (no dict)
+        self._names = sorted(self._files)
+        self.unread = set(self._names)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._files
+
+    def take(self, name: str) -> Tensor:
+        """Returns a tensor, and marks it as read."""
+        self.unread.discard(name)
+        return self.peek(name)
+
+    def peek(self, name: str) -> Tensor:
+        return self._files[name].get_tensor(name)
+
+    def suffixes(self, prefix: str) -> list[str]:
+        """Returns the rest of each name that starts with `prefix`."""
+        first = bisect.bisect_left(self._names, prefix)
+        end = bisect.bisect_left(self._names, prefix + "\U0010ffff")
+        return [name.removeprefix(prefix) for name in self._names[first:end]]
+
+    def quantization(self) -> Mapping[str, Any]:
+        """Returns config.json's settings, or else a sidecar's. They are empty for a 16-bit checkpoint."""
+        config = self._json("config.json")
+        text_config = config.get("text_config") or {}
+        own = config.get("quantization_config") or config.get("compression_config") or text_config.get("quantization_config")
+        if own:
+            return own
+        for name, method in _SIDECARS.items():
+            if (self.path / name).is_file():
+                return {"quant_method": method, **self._json(name)}
+        return {}
+
+    def _shards(self) -> list[Path]:
+        if (self.path / "model.safetensors").is_file():
+            return [self.path / "model.safetensors"]
+        if (self.path / "model.safetensors.index.json").is_file():
+            return [self.path / name for name in sorted(set(self._json("model.safetensors.index.json")["weight_map"].values()))]
+        # AutoGPTQ names its one file after the settings.
+        others = list(self.path.glob("*.safetensors"))
+        if len(others) != 1:
+            raise FileNotFoundError(f"{self.path} has neither model.safetensors nor model.safetensors.index.json")
+        return others
+
+    def _json(self, name: str) -> dict[str, Any]:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{self.path / name} is not JSON: {error}") from error
+
+
+def _open(path: Path) -> Any:
+    try:
+        return safe_open(path, "pt")
+    except SafetensorError as error:
+        raise ValueError(f"{path} is damaged, or was not downloaded whole: {error}") from error

@@ -1,0 +1,195 @@
+"""Tells from one layer's tensors how a checkpoint stores it, and reads it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .checkpoints import from_awq, from_bitsandbytes, from_gptq, from_mxfp4, from_nvfp4
+from .quantized import Quantized, join_nibbles, split_fields, split_nibbles
+
+Tensors = Mapping[str, Tensor]
+
+PLAIN_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+
+_METHODS = ("gptq", "gptq_marlin", "awq", "awq_marlin", "auto_round", "compressed_tensors", "fp8", "mxfp4", "bitsandbytes")
+# These describe 8- and 4-bit activations, which tuna keeps in 16 bits.
+_OF_ACTIVATIONS = {"input_scale", "input_zero_point", "input_global_scale", "output_scale", "k_scale", "v_scale"}
+
+
+@dataclass(frozen=True)
+class Values:
+    """A weight[n, k] in none of the kernels' formats. `stored_as` is None if it was never quantised."""
+
+    values: Tensor
+    stored_as: str | None = None
+
+
+class Reader:
+    """Reads the layers of a checkpoint with some `quantization_config`."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = settings
+        self.method = str(settings.get("quant_method", "")).lower().replace("-", "_")
+        if self.method and self.method not in _METHODS and not self.method.startswith("modelopt"):
+            raise ValueError(f"tuna cannot read checkpoints of the method {self.method!r}")
+        if settings.get("transform_config") or settings.get("rotation") or settings.get("rotation_config"):
+            raise ValueError("the checkpoint's weights are rotated, and tuna does not rotate activations to match")
+
+    def read(self, stored: Tensors, n: int, k: int) -> Quantized | Values:
+        """`stored` has a module's tensors by the rest of their names, less its bias."""
+        tensors = {name: tensor for name, tensor in stored.items() if name not in _OF_ACTIVATIONS}
+        weight = self._read(tensors, k)
+        # A tensor that is not understood may change what the others mean.
+        if tensors:
+            raise ValueError(f"tuna does not know how to apply its {', '.join(sorted(tensors))}")
+        shape = tuple(weight.values.shape) if isinstance(weight, Values) else (weight.n, weight.k)
+        if shape != (n, k):
+            raise ValueError(f"it is stored with shape {list(shape)}, and the model has {[n, k]}")
+        return weight
+
+    def _read(self, tensors: dict[str, Tensor], k: int) -> Quantized | Values:
+        """Removes the tensors that it uses."""
+        try:
+            if "qweight" in tensors:
+                return self._awq(tensors) if self._is_awq() else self._gptq(tensors, k)
+            if "weight_packed" in tensors:
+                return _compressed(tensors, k)
+            if "weight.absmax" in tensors:
+                return _bitsandbytes(tensors)
+            return self._unpacked(tensors)
+        except KeyError as missing:
+            raise ValueError(f"its tensor {missing} is missing") from None
+
+    def _is_awq(self) -> bool:
+        return "awq" in self.method or "awq" in self.settings.get("packing_format", "")
+
+    def _for_all_layers(self, setting: str) -> Any:
+        """Returns None if single layers may differ, so that their tensors decide."""
+        return None if self.settings.get("dynamic") or self.settings.get("extra_config") else self.settings.get(setting)
+
+    def _awq(self, tensors: dict[str, Tensor]) -> Quantized:
+        version = str(self.settings.get("version") or self.settings.get("format") or "gemm").lower()
+        if self.method != "auto_round" and version != "gemm":
+            raise ValueError(f"AWQ's version is {version!r}, and tuna reads only 'gemm'")
+        weight = from_awq(tensors.pop("qweight"), tensors.pop("qzeros"), tensors.pop("scales"))
+        if self.settings.get("zero_point", self.method != "auto_round"):
+            return weight
+        parts = weight.tensors
+        zeros = join_nibbles((split_nibbles(parts["zero_points"]) + 1) & 15, torch.int32)
+        return from_gptq(parts["weight"], zeros, parts["scales"], v2=True)  # which drops them if they are all 8
+
+    def _gptq(self, tensors: dict[str, Tensor], k: int) -> Quantized | Values:
+        qweight, qzeros, scales = (tensors.pop(name) for name in ("qweight", "qzeros", "scales"))
+        g_idx = tensors.pop("g_idx", None)
+        v2 = self._has_true_zero_points()
+        bits = _bits(qweight.shape[0], k)
+        if bits == 4:
+            options = {name: self._for_all_layers(name) for name in ("sym", "desc_act", "group_size")}
+            return from_gptq(qweight, qzeros, scales, g_idx, v2=v2, **options)
+        zeros = split_fields(qzeros if v2 else (qzeros.long() + 0x01010101).int(), bits)[:, : scales.shape[1]]
+        return _eight_bits(split_fields(qweight.T, bits) - 128, zeros.T - 128, scales.T, g_idx)
+
+    def _has_true_zero_points(self) -> bool:
+        """The first GPTQ format stores each zero point less one."""
+        if self.method == "auto_round":
+            packing = self.settings.get("packing_format", "auto_round:auto_gptq")
+            return "gptq" not in packing or "gptqmodel" in packing
+        layout = self.settings.get("checkpoint_format") or self.settings.get("format") or "gptq"
+        if "gptq" not in self.method or layout not in ("gptq", "gptq_v2"):
+            raise ValueError(f"tuna cannot read a qweight of the method {self.method!r} and the format {layout!r}")
+        return layout == "gptq_v2"
+
+    def _unpacked(self, tensors: dict[str, Tensor]) -> Quantized | Values:
+        weight = tensors.pop("weight")
+        if weight.dtype in PLAIN_DTYPES:
+            return Values(weight)
+        if "SCB" in tensors:  # bitsandbytes' int8, with each row's largest magnitude
+            if "weight_format" in tensors and tensors.pop("weight_format").item() != 0:
+                raise ValueError("its int8 weights are in a tiled order, and tuna reads only rows")
+            return _eight_bits(weight, None, tensors.pop("SCB")[:, None] / 127, None)
+        if weight.dtype == torch.uint8:
+            return _four_bit_floats(weight, tensors)
+        if weight.dtype == torch.int8:
+            return _eight_bits(weight, tensors.pop("weight_zero_point", None), tensors.pop("weight_scale"), None)
+        # Despite its name, weight_scale_inv multiplies.
+        scales = tensors.pop("weight_scale_inv" if "weight_scale_inv" in tensors else "weight_scale")
+        return Values(weight.float() * _spread(scales, *weight.shape), "FP8")
+
+
+def _bits(words: int, k: int) -> int:
+    if words * 32 not in (4 * k, 8 * k):
+        raise ValueError(f"it has {words * 32 / k:.3g} bits for each weight, and tuna reads 4 or 8")
+    return words * 32 // k
+
+
+def _spread(scales: Tensor, n: int, k: int) -> Tensor:
+    """Returns each weight's scale, given one for the tensor, or for each row, group or block."""
+    if scales.dtype == torch.uint8:  # powers of two
+        scales = torch.exp2(scales.float() - 127)
+    if scales.dim() == 4:  # ModelOpt's blocks
+        scales = scales[:, 0, :, 0]
+    scales = scales.float().reshape(len(scales) if scales.dim() else 1, -1)
+    for axis, size in enumerate((n, k)):
+        scales = scales.repeat_interleave(_span(size, scales.shape[axis]), axis)
+    return scales[:n, :k]
+
+
+def _span(size: int, count: int) -> int:
+    """Returns how many weights share a scale. Only the last span may be short: 576 in five is 128 each."""
+    if count == 1:
+        return size
+    span = 2 ** math.ceil(math.log2(size / count))
+    if math.ceil(size / span) != count:
+        raise ValueError(f"tuna cannot tell how {count} scales cover {size} weights")
+    return span
+
+
+def _eight_bits(codes: Tensor, zeros: Tensor | None, scales: Tensor, g_idx: Tensor | None) -> Quantized | Values:
+    """Takes signed codes[n, k], and zeros and scales of [n, groups] or of one number."""
+    n, k = codes.shape
+    zeros = torch.zeros_like(scales) if zeros is None else zeros.float()
+    if scales.numel() in (1, n) and not zeros.any():
+        by_row = scales.float().reshape(-1, 1).expand(n, 1)
+        return Quantized(n, k, {"format": "int8"}, {"weight": codes.to(torch.int8), "scales": by_row})
+    zeros, scales = (_spread(t, n, k) if g_idx is None else t.float()[:, g_idx.long()] for t in (zeros, scales))
+    return Values((codes - zeros) * scales, "int8 with groups or zero points")
+
+
+def _four_bit_floats(pairs: Tensor, tensors: dict[str, Tensor]) -> Quantized:
+    scales = tensors.pop("weight_scale")
+    overall = {name: tensors.pop(name) for name in ("weight_scale_2", "weight_global_scale") if name in tensors}
+    if overall:
+        return from_nvfp4(pairs, scales, **overall)
+    return from_mxfp4(pairs.unflatten(1, (-1, 16)), scales)
+
+
+def _compressed(tensors: dict[str, Tensor], k: int) -> Quantized | Values:
+    """Reads compressed-tensors' packed formats, whose integers are offset by half their range."""
+    packed = tensors.pop("weight_packed")
+    tensors.pop("weight_shape", None)
+    if packed.dtype == torch.uint8:
+        return _four_bit_floats(packed, tensors)
+    n = len(packed)
+    bits = _bits(packed.shape[1], k)
+    half = 2 ** (bits - 1)
+    scales = tensors.pop("weight_scale")
+    scales = scales.reshape(1, 1).expand(n, 1) if scales.numel() == 1 else scales
+    zeros = tensors.pop("weight_zero_point", torch.zeros_like(scales, dtype=torch.int8))
+    if zeros.dtype == torch.int32:
+        zeros = split_fields(zeros.T, bits).T[:n] - half
+    zeros = zeros.expand_as(scales)
+    g_idx = tensors.pop("weight_g_idx", None)
+    if bits == 8:
+        return _eight_bits(split_fields(packed, bits) - half, zeros, scales, g_idx)
+    return from_gptq(packed.T, join_nibbles(zeros.T + half, torch.int32), scales.T, g_idx, v2=True)
+
+
+def _bitsandbytes(tensors: dict[str, Tensor]) -> Quantized:
+    state = next((name for name in tensors if name.startswith("weight.quant_state.")), "weight.quant_state")
+    needed = [tensors.pop(name) for name in ("weight", "weight.absmax", "weight.quant_map", state)]
+    nested = {name: tensors.pop(f"weight.{name}", None) for name in ("nested_absmax", "nested_quant_map")}
+    return from_bitsandbytes(*needed, **nested)

@@ -1,0 +1,37 @@
+"""The way from a checkpoint to a running model. Only this needs transformers, so it imports the rest late."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tuna_bundle import Bundle
+
+from .kernel import locate
+
+
+def from_pretrained(
+    folder: str | os.PathLike[str],
+    bundle: Bundle | str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    group: int | None = None,
+    zeros: bool | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | str = "cuda",
+    strict: bool = False,
+) -> Any:
+    """Returns a folder's transformers model on the GPU, with its linear layers and experts run by the bundle's kernels.
+
+    A quantised checkpoint keeps its values. A 16-bit one is quantised to the bundle's format, a layer at a time.
+    `format`, `group` and `zeros` pick one of the bundle's formats, for every layer that is stored in another.
+    `dtype` is float16 if the config says so, and otherwise bfloat16. With `strict`, an untuned shape is an error.
+    """
+    from .loading import load
+
+    if not isinstance(bundle, Bundle):
+        bundle = Bundle(bundle)
+    options = {"format": format and format.lower(), "group": group, "zeros": zeros}
+    asked = {name: value for name, value in options.items() if value is not None}
+    return load(Path(folder).expanduser(), bundle, locate(device), dtype, strict, asked)

@@ -1,0 +1,95 @@
+"""Gives each of a model's weights in a kernel's format, from a checkpoint, one at a time."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import torch
+
+from .checkpoints import from_mxfp4
+from .folder import Folder
+from .methods import PLAIN_DTYPES, Reader, Values
+from .origins import Origins, Part, Stack
+from .quantized import Quantized, join_rows, stack
+from .rounding import quantize
+
+
+class Source:
+    """`target` has `quantize`'s arguments for the weights that are stored otherwise. Without one, those stay as they are."""
+
+    def __init__(
+        self, model: Any, folder: Folder, reader: Reader, target: Mapping[str, Any] | None, device: torch.device
+    ) -> None:
+        self.folder = folder
+        self.reader = reader
+        self.target = target
+        self.device = device
+        self.origins = Origins(model, folder)
+
+    def linear(self, name: str, n: int, k: int, *, transposed: bool, has_bias: bool, may_round: bool) -> Quantized | None:
+        """Returns None for a layer that stays in 16 bits. Only a 16-bit weight is ever stored `transposed`."""
+        parts = self.origins.of_matrix(f"{name}.weight", n)
+        if all(map(self._is_plain, parts)) and not (parts and self.target and may_round):
+            return None
+        return join_rows([self._converted(self._read(part, k, transposed, has_bias)) for part in parts])
+
+    def experts(self, name: str, count: int, n: int, k: int, *, transposed: bool, may_round: bool) -> Quantized | None:
+        """Returns None for a stack that stays in 16 bits. A `transposed` one is [experts, k, n] in the model."""
+        origin = self.origins.of_experts(name, count, n)
+        may_round = may_round and self.target is not None
+        if isinstance(origin, Stack):
+            matrices = self._read_stack(origin, (count, n, k), transposed, may_round)
+            return None if matrices is None else stack([self._converted(matrix) for matrix in matrices])
+        if origin is None or (not may_round and all(self._is_plain(part) for parts in origin for part in parts)):
+            return None
+        if transposed:
+            raise ValueError("tuna cannot tell which way round its experts are stored")
+        return stack([join_rows([self._converted(self._read(part, k)) for part in parts]) for parts in origin])
+
+    def _is_plain(self, part: Part) -> bool:
+        weight = f"{part.module}.weight"
+        return weight in self.folder and self.folder.peek(weight).dtype in PLAIN_DTYPES
+
+    def _read(self, part: Part, k: int, transposed: bool = False, has_bias: bool = False) -> Quantized | Values:
+        prefix = f"{part.module}."
+        # transformers loads the biases that the model has. AutoGPTQ saves zeros for those that it has not.
+        names = [name for name in self.folder.suffixes(prefix) if not (has_bias and name == "bias")]
+        tensors = {name: self.folder.take(prefix + name).to(self.device) for name in names}
+        if "bias" in tensors and not tensors["bias"].any():
+            del tensors["bias"]
+        if transposed and self._is_plain(part):
+            tensors["weight"] = tensors["weight"].T
+        return self.reader.read(tensors, part.rows, k)
+
+    def _read_stack(
+        self, origin: Stack, shape: tuple[int, int, int], transposed: bool, may_round: bool
+    ) -> Iterable[Quantized | Values] | None:
+        if f"{origin.name}_blocks" in self.folder:  # as gpt-oss stores them
+            blocks, scales = (self.folder.take(f"{origin.name}_{ending}") for ending in ("blocks", "scales"))
+            _expect_shape((*blocks.shape[:2], 32 * blocks.shape[2]), shape)
+            return (from_mxfp4(*expert) for expert in zip(blocks, scales, strict=True))
+        if origin.name not in self.folder or self.folder.peek(origin.name).dtype not in PLAIN_DTYPES:
+            raise ValueError("its experts are quantised as one tensor, in a format that tuna cannot read")
+        if not may_round:
+            return None
+        stored = self.folder.take(origin.name)
+        as_in_model = stored.mT if transposed else stored
+        # transformers turns some models' stacks only if they do not fit as they are.
+        stored = as_in_model.mT if origin.transposed and as_in_model.shape != shape else as_in_model
+        if origin.transposed and shape[1] == shape[2]:
+            raise ValueError("tuna cannot tell which way round its experts are stored")
+        _expect_shape(tuple(stored.shape), shape)
+        return (Values(expert.to(self.device)) for expert in stored)
+
+    def _converted(self, weight: Quantized | Values) -> Quantized:
+        if isinstance(weight, Quantized):
+            if self.target is None or self.target["format"] == weight.attributes["format"]:
+                return weight
+            return quantize(weight.dequantize(), **self.target)
+        if self.target is None:
+            raise ValueError(f"tuna has no kernel for its {weight.stored_as or '16-bit part'}: pass format= to quantise it again")
+        return quantize(weight.values, **self.target)
+
+
+def _expect_shape(stored: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    if stored != shape:
+        raise ValueError(f"its experts are stored with shape {list(stored)}, and the model has {list(shape)}")

@@ -1,0 +1,54 @@
+"""Small models with random weights, and how a loaded one is compared with another."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from on_cpu import ListedBundle
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+import tuna_torch as tuna
+
+WORDS = 256
+SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32}
+TOKENS = torch.randint(WORDS, (16, 3), generator=torch.Generator().manual_seed(0))
+
+
+def small(model_type: str, dtype: Any = torch.float16, **settings: Any) -> Any:
+    torch.manual_seed(0)
+    whole = {**SIZES, "num_hidden_layers": 2, "vocab_size": WORDS, "initializer_range": 0.08, **settings}
+    tokens = {"bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **whole, **tokens), dtype=dtype).eval()
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):  # which start as zeros, and so would go unnoticed if they were lost
+            torch.nn.init.normal_(parameter, std=0.1)
+    return model
+
+
+def tokenizer() -> Any:
+    words = Tokenizer(models.WordLevel({f"w{i}": i for i in range(WORDS)}, unk_token="w3"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    return PreTrainedTokenizerFast(tokenizer_object=words, pad_token="w0", bos_token="w1", eos_token="w2")
+
+
+def set_quantization(folder: Path, **settings: Any) -> None:
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps({**config, "quantization_config": settings}))
+
+
+def load(folder: Path, *flags: str, **options: Any) -> Any:
+    """Loads a folder with the problems that `tuna shapes` gives for it, and checks that it uses them all."""
+    bundle = ListedBundle(folder, *flags)
+    model = tuna.from_pretrained(folder, bundle, **options)
+    assert sum(isinstance(module, tuna.Weight) for module in model.modules()) == bundle.layer_count
+    return model
+
+
+def assert_same_logits(model: Any, reference: Any, tolerance: float = 5e-3) -> None:
+    with torch.no_grad():
+        got, want = model(TOKENS).logits.float(), reference(TOKENS).logits.float()
+    errors = (got - want).norm(dim=-1) / want.norm(dim=-1)
+    # Where two experts all but tie, rounding may send a token to the other one.
+    assert errors.quantile(0.9) < tolerance

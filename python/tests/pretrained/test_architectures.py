@@ -1,0 +1,104 @@
+"""16-bit checkpoints, quantised as they load, against transformers' own model with the same rounded weights."""
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.importorskip("transformers")
+
+import torch
+from on_cpu import ListedBundle
+from small_models import TOKENS, assert_same_logits, load, small
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import tuna_torch as tuna
+
+pytestmark = pytest.mark.usefixtures("cpu_kernels")
+
+INT4 = ("--format", "int4", "--group", "32")
+TWO_OF_FOUR = {"num_experts_per_tok": 2, "num_local_experts": 4}
+LATENT = {"q_lora_rank": 64, "kv_lora_rank": 32, "qk_rope_head_dim": 32, "qk_nope_head_dim": 32, "v_head_dim": 32}
+ARCHITECTURES: dict[str, dict[str, Any]] = {
+    "llama": {"tie_word_embeddings": True},
+    "qwen2": {},  # has biases
+    "gpt2": {},  # stores its matrices transposed
+    "gemma3_text": {},
+    "mixtral": TWO_OF_FOUR,
+    "gpt_oss": {**TWO_OF_FOUR, "initializer_range": 0.2},  # enough to reach its clamps
+    "qwen3_moe": {"num_experts_per_tok": 2, "num_experts": 12, "moe_intermediate_size": 64},
+    "deepseek_v3": {
+        **LATENT,
+        **{"n_routed_experts": 4, "num_experts_per_tok": 2, "n_group": 1, "topk_group": 1, "moe_intermediate_size": 64},
+        **{"first_k_dense_replace": 1, "num_key_value_heads": 4},
+    },
+}
+
+
+def rounded(reference: Any, model: Any, format: str, **options: Any) -> Any:
+    """Rounds those of the reference's weights that the model no longer has."""
+    kept = {name.replace(".built", "") for name, _ in model.named_parameters()}
+    for name, weight in reference.named_parameters():
+        owner = reference.get_submodule(name.rpartition(".")[0])
+        if name not in kept:
+            transposed = getattr(owner, "is_transposed", type(owner).__name__ == "Conv1D")
+            matrix = weight.data.mT if transposed else weight.data
+            matrix.copy_(tuna.quantize(matrix, format, **options).dequantize())
+    return reference
+
+
+@pytest.mark.filterwarnings("error::tuna_torch.SixteenBitWarning")
+@pytest.mark.parametrize(("model_type", "original_names"), [*((name, True) for name in ARCHITECTURES), ("mixtral", False)])
+def test_same_logits_as_transformers(model_type: str, original_names: bool, tmp_path: Path) -> None:
+    reference = small(model_type, **ARCHITECTURES[model_type])
+    reference.save_pretrained(tmp_path, save_original_format=original_names, max_shard_size="300KB")
+    model = load(tmp_path, *INT4)
+    assert_same_logits(model, rounded(reference, model, "int4", group=32), 1e-2)
+
+
+def test_no_dense_weight_is_ever_made(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    from tuna_torch import loading
+
+    small("mixtral", **TWO_OF_FOUR).save_pretrained(tmp_path)
+    put_in = loading._put_in
+    sizes: list[int] = []
+
+    def measure(model: Any, packed: Any, strict: bool) -> None:
+        sizes.extend(model.get_parameter(name).untyped_storage().nbytes() for name in packed)
+        put_in(model, packed, strict)
+
+    monkeypatch.setattr(loading, "_put_in", measure)
+    load(tmp_path, *INT4)
+    assert sizes == [2] * 12
+
+
+def test_says_what_stays_in_16_bits(tmp_path: Path) -> None:
+    small("llama").config.save_pretrained(tmp_path)
+    bundle = ListedBundle(tmp_path, *INT4)
+    for family in bundle.families:
+        if family.attributes["n"] == 256:
+            family.attributes["n"] = 200
+    small("llama", intermediate_size=200).save_pretrained(tmp_path)  # no kernel takes k = 200
+    with pytest.warns(tuna.SixteenBitWarning, match=r"16 bits: model.layers.\*.mlp.down_proj \(2\)$"):
+        tuna.from_pretrained(tmp_path, bundle)
+
+
+def test_generates_with_the_checkpoints_settings(tmp_path: Path) -> None:
+    saved = small("llama", torch.bfloat16)
+    saved.generation_config.max_new_tokens = 3
+    saved.save_pretrained(tmp_path)
+    model = load(tmp_path, *INT4)
+    assert (model.dtype, model.training) == (torch.bfloat16, False)
+    assert model.generate(TOKENS).shape == (16, 6)
+
+
+def test_a_pretrained_model_still_answers() -> None:
+    from huggingface_hub import snapshot_download
+
+    folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
+    model = load(folder, "--format", "int8", "--act", "fp16", dtype=torch.float16)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    prompt = tokenizer("The capital of France is", return_tensors="pt")
+    assert "Paris" in tokenizer.decode(model.generate(**prompt, max_new_tokens=3, do_sample=False)[0])
+    reference = rounded(AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float16), model, "int8")
+    assert_same_logits(model, reference, 2e-2)
