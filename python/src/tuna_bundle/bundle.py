@@ -98,9 +98,10 @@ class Family:
         asked = {**self._json["implied"], **{name: v for name, v in problem.items() if name not in self.dimensions}}
         return asked.keys() == self.attributes.keys() and all(_same(v, self.attributes[name]) for name, v in asked.items())
 
-    def tuned(self, card: Card, sizes: Sizes) -> bool:
-        """Reports whether some winner on this card has these sizes, which need not be all of them."""
-        return any(_is_on(entry, card) and sizes.items() <= entry["sizes"].items() for entry in self._json["entries"])
+    def tuned(self, card: Card | None, sizes: Sizes) -> bool:
+        """Reports whether some winner on this card, or with None on any, has these sizes, which need not be all of them."""
+        entries = (entry for entry in self._json["entries"] if card is None or _is_on(entry, card))
+        return any(sizes.items() <= entry["sizes"].items() for entry in entries)
 
     def packing(self, card: Card, problem: Mapping[str, Any]) -> Plan:
         """Returns the launches that turn the stored buffers into the packed ones."""

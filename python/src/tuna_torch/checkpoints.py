@@ -113,7 +113,7 @@ def from_bitsandbytes(
     _expect("quant_map", quant_map, torch.float32, 16)
     pairs = weight.flatten().view(torch.uint8)
     _expect("weight, as bytes,", pairs, torch.uint8, n * k // 2)
-    is_nf4 = torch.allclose(quant_map.cpu(), torch.tensor(NF4))
+    is_nf4 = torch.allclose(quant_map.cpu(), torch.tensor(NF4, dtype=torch.float32))
     attributes = (
         {"format": "nf4", "group": group} if is_nf4 else {"format": "table4", "group": group, "table": quant_map.tolist()}
     )

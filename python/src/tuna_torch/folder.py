@@ -41,34 +41,37 @@ class Folder:
         end = bisect.bisect_left(self._names, prefix + "\U0010ffff")
         return [name.removeprefix(prefix) for name in self._names[first:end]]
 
-    def quantization(self) -> Mapping[str, Any]:
-        """Returns config.json's settings, or else a sidecar's. They are empty for a 16-bit checkpoint."""
-        config = self._json("config.json")
-        text_config = config.get("text_config") or {}
-        own = config.get("quantization_config") or config.get("compression_config") or text_config.get("quantization_config")
-        if own:
-            return own
-        for name, method in _SIDECARS.items():
-            if (self.path / name).is_file():
-                return {"quant_method": method, **self._json(name)}
-        return {}
-
     def _shards(self) -> list[Path]:
         if (self.path / "model.safetensors").is_file():
             return [self.path / "model.safetensors"]
-        if (self.path / "model.safetensors.index.json").is_file():
-            return [self.path / name for name in sorted(set(self._json("model.safetensors.index.json")["weight_map"].values()))]
+        index = self.path / "model.safetensors.index.json"
+        if index.is_file():
+            return [self.path / name for name in sorted(set(_json(index)["weight_map"].values()))]
         # AutoGPTQ names its one file after the settings.
         others = list(self.path.glob("*.safetensors"))
         if len(others) != 1:
             raise FileNotFoundError(f"{self.path} has neither model.safetensors nor model.safetensors.index.json")
         return others
 
-    def _json(self, name: str) -> dict[str, Any]:
-        try:
-            return json.loads((self.path / name).read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{self.path / name} is not JSON: {error}") from error
+
+def quantization_settings(folder: Path) -> Mapping[str, Any]:
+    """Returns config.json's settings, or else a sidecar's. They are empty for a 16-bit checkpoint."""
+    config = _json(folder / "config.json")
+    text_config = config.get("text_config") or {}
+    own = config.get("quantization_config") or config.get("compression_config") or text_config.get("quantization_config")
+    if own:
+        return own
+    for name, method in _SIDECARS.items():
+        if (folder / name).is_file():
+            return {"quant_method": method, **_json(folder / name)}
+    return {}
+
+
+def _json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {error}") from error
 
 
 def _open(path: Path) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tuna_bundle import Buffer, Bundle, Choice, Device, Launcher
+from tuna_bundle import Buffer, Bundle, Card, Choice, Device, Launcher
 
 _DTYPES = {
     "f16": torch.float16,
@@ -38,6 +38,10 @@ def locate(device: torch.device | str) -> torch.device:
     if device.type != "cuda":
         raise ValueError(f"tuna's kernels run on a CUDA device, not on {device}")
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
+
+
+def card_of(device: torch.device) -> Card:
+    return _open_device(device.index or 0).card
 
 
 class Kernel:

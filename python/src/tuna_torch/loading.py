@@ -1,10 +1,9 @@
 """Builds a transformers model around packed weights."""
 
-import contextlib
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +14,22 @@ from transformers.pytorch_utils import Conv1D
 
 from tuna_bundle import Bundle
 
-from .folder import Folder
+from .folder import Folder, quantization_settings
 from .layers import BuiltExperts, Linear, SixteenBitWarning
-from .methods import Reader
+from .methods import Reader, naming
 from .ops import ACTS, Weight, pack, refuse_to_save
 from .sources import Source
+from .targets import IN_BLOCK, is_worth_rounding, pick_format
 
-# These three agree with `tuna shapes` on which layers are worth quantising.
-_IN_BLOCK = re.compile(r"(.*?\.\d+)\.(.+)")
-_ROUTER = re.compile(r"(^|\.)(gate|router)(\.|$)")
-_NARROWEST = 32
 # tuna keeps the key-value cache in 16 bits.
 _OF_THE_CACHE = re.compile(r"\.([qkv]|prob)_(scale|zero_point)$")
-_FORMAT_ATTRIBUTES = ("format", "group", "zeros", "table")
 
 
 def load(path: Path, bundle: Bundle, device: torch.device, dtype: Any, strict: bool, asked: Mapping[str, Any]) -> Any:
     folder = Folder(path)
-    settings = folder.quantization()
+    settings = quantization_settings(path)
     reader = Reader(settings)
-    target = _target(bundle, asked) if asked or not settings else None
+    target = pick_format(bundle, asked, "format=, group= and zeros=") if asked or not settings else None
     config = _config(path)
     dtype = dtype or (torch.float16 if (config.get_text_config().dtype or config.dtype) == torch.float16 else torch.bfloat16)
     if dtype not in (torch.float16, torch.bfloat16):
@@ -56,21 +51,6 @@ def load(path: Path, bundle: Bundle, device: torch.device, dtype: Any, strict: b
         listing = ", ".join(f"{name} ({count})" for name, count in packer.left.items())
         warnings.warn(f"besides embeddings, routers and the head, these stay in 16 bits: {listing}", SixteenBitWarning, 3)
     return model.to(device)
-
-
-def _target(bundle: Bundle, asked: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the bundle's one weight format that has the asked attributes."""
-    formats = []
-    for family in bundle.families:
-        if family.kernel in ("gemm", "moe"):
-            attributes = {name: family.attributes[name] for name in _FORMAT_ATTRIBUTES if family.attributes.get(name)}
-            if attributes not in formats:
-                formats.append(attributes)
-    fitting = [f for f in formats if all(f.get(name) == (value or None) for name, value in asked.items())]
-    if len(fitting) != 1:
-        listing = "; ".join(" ".join(f"{name}={value}" for name, value in f.items()) for f in formats) or "none"
-        raise ValueError(f"format=, group= and zeros= must pick one of the weight formats in {bundle.path}: {listing}")
-    return fitting[0]
 
 
 def _config(path: Path) -> Any:
@@ -121,7 +101,7 @@ class _Packer:
         transposed = isinstance(layer, Conv1D)
         n, k = reversed(layer.weight.shape) if transposed else layer.weight.shape
         may_round = self._may_round(name, layer.weight, k)
-        with _naming(name):
+        with naming(name):
             weight = self.source.linear(name, n, k, transposed=transposed, has_bias=layer.bias is not None, may_round=may_round)
         if weight is not None:
             self.weights[f"{name}.weight"] = pack(self.bundle, weight, self.source.device, act=self.act)
@@ -132,7 +112,7 @@ class _Packer:
         shapes = {mode: (stack.mT if experts.is_transposed else stack).shape for mode, stack in stacks.items()}
         may_round = all(self._may_round(names[mode], stacks[mode], shapes[mode][2]) for mode in stacks)
         for mode, stack_name in names.items():
-            with _naming(stack_name):
+            with naming(stack_name):
                 weight = self.source.experts(stack_name, *shapes[mode], transposed=experts.is_transposed, may_round=may_round)
             if weight is not None:
                 self.weights[stack_name] = pack(self.bundle, weight, self.source.device, act=self.act, mode=mode)
@@ -141,17 +121,7 @@ class _Packer:
 
 
 def _is_block_matrix(name: str, parameter: Tensor) -> bool:
-    in_block = _IN_BLOCK.fullmatch(name)
-    is_matrix = parameter.dim() >= 2 and min(parameter.shape[-2:]) >= _NARROWEST and not name.endswith("bias")
-    return in_block is not None and is_matrix and not _ROUTER.search(in_block[2])
-
-
-@contextlib.contextmanager
-def _naming(layer: str) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{layer}: {error}") from error
+    return parameter.dim() >= 2 and not name.endswith("bias") and is_worth_rounding(name, *parameter.shape[-2:])
 
 
 def _load_the_rest(outline: Any, folder: Folder, packed: Mapping[str, Weight], dtype: torch.dtype, is_quantized: bool) -> Any:
@@ -168,7 +138,7 @@ def _load_the_rest(outline: Any, folder: Folder, packed: Mapping[str, Weight], d
         raise ValueError(f"{folder.path} lacks {min(report['missing_keys'])}, or has it quantised where tuna cannot run it")
     blocks = dict(model.named_modules())
     for name in sorted(report["unexpected_keys"]):
-        in_block = _IN_BLOCK.fullmatch(name)
+        in_block = IN_BLOCK.fullmatch(name)
         if is_quantized and in_block and in_block[1] in blocks:  # such as AWQ's scales for an activation
             raise ValueError(f"{folder.path} has {name}, and tuna does not know how to apply it")
     return model

@@ -1,7 +1,8 @@
 """Tells from one layer's tensors how a checkpoint stores it, and reads it."""
 
+import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ PLAIN_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 _METHODS = ("gptq", "gptq_marlin", "awq", "awq_marlin", "auto_round", "compressed_tensors", "fp8", "mxfp4", "bitsandbytes")
 # These describe 8- and 4-bit activations, which tuna keeps in 16 bits.
-_OF_ACTIVATIONS = {"input_scale", "input_zero_point", "input_global_scale", "output_scale", "k_scale", "v_scale"}
+OF_ACTIVATIONS = {"input_scale", "input_zero_point", "input_global_scale", "output_scale", "k_scale", "v_scale"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,15 @@ class Values:
 
     values: Tensor
     stored_as: str | None = None
+
+
+@contextlib.contextmanager
+def naming(layer: str) -> Iterator[None]:
+    """Says in which layer a checkpoint's fault lies."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{layer}: {error}") from error
 
 
 class Reader:
@@ -39,16 +49,16 @@ class Reader:
         if settings.get("transform_config") or settings.get("rotation") or settings.get("rotation_config"):
             raise ValueError("the checkpoint's weights are rotated, and tuna does not rotate activations to match")
 
-    def read(self, stored: Tensors, n: int, k: int) -> Quantized | Values:
-        """`stored` has a module's tensors by the rest of their names, less its bias."""
-        tensors = {name: tensor for name, tensor in stored.items() if name not in _OF_ACTIVATIONS}
+    def read(self, stored: Tensors, n: int | None, k: int) -> Quantized | Values:
+        """`stored` has a module's tensors by the rest of their names, less its bias. With n None, any rows will do."""
+        tensors = {name: tensor for name, tensor in stored.items() if name not in OF_ACTIVATIONS}
         weight = self._read(tensors, k)
         # A tensor that is not understood may change what the others mean.
         if tensors:
             raise ValueError(f"tuna does not know how to apply its {', '.join(sorted(tensors))}")
         shape = tuple(weight.values.shape) if isinstance(weight, Values) else (weight.n, weight.k)
-        if shape != (n, k):
-            raise ValueError(f"it is stored with shape {list(shape)}, and the model has {[n, k]}")
+        if shape != (n or shape[0], k):
+            raise ValueError(f"it is stored with shape {list(shape)}, and the model has {[n or shape[0], k]}")
         return weight
 
     def _read(self, tensors: dict[str, Tensor], k: int) -> Quantized | Values:

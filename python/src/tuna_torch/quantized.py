@@ -51,7 +51,7 @@ class Quantized:
             scales = torch.exp2(scales.float() - 127)
         elif format_ == "nvfp4":
             scales = scales.view(torch.float8_e4m3fn).float() * t["global_scale"].view(*weight.shape[:-2], 1, 1)
-        return torch.tensor(E2M1, device=weight.device)[split_nibbles(weight).int()] * self._spread(scales)
+        return torch.tensor(E2M1, dtype=torch.float32, device=weight.device)[split_nibbles(weight).int()] * self._spread(scales)
 
     def _spread(self, per_group: Tensor) -> Tensor:
         if "g_idx" in self.tensors:

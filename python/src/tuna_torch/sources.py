@@ -10,7 +10,7 @@ from .folder import Folder
 from .methods import PLAIN_DTYPES, Reader, Values
 from .origins import Origins, Part, Stack
 from .quantized import Quantized, join_rows, stack
-from .rounding import quantize
+from .targets import convert
 
 
 class Source:
@@ -81,13 +81,7 @@ class Source:
         return (Values(expert.to(self.device)) for expert in stored)
 
     def _converted(self, weight: Quantized | Values) -> Quantized:
-        if isinstance(weight, Quantized):
-            if self.target is None or self.target["format"] == weight.attributes["format"]:
-                return weight
-            return quantize(weight.dequantize(), **self.target)
-        if self.target is None:
-            raise ValueError(f"tuna has no kernel for its {weight.stored_as or '16-bit part'}: pass format= to quantise it again")
-        return quantize(weight.values, **self.target)
+        return convert(weight, self.target, "pass format=")
 
 
 def _expect_shape(stored: tuple[int, ...], shape: tuple[int, ...]) -> None:
