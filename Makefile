@@ -4,6 +4,7 @@
 # make dist     a wheel in dist/, for users who have pip and no Go
 # make test-engines  those that need Triton, vLLM and SGLang, which it installs
 # make test-checkpoints  those that need transformers and the quantisation tools, which it installs
+# make test-vllm  those of the vLLM plugin, with the oldest and the newest vLLM
 # make bench    verify, tune and time on one card, as in: make bench GPU=a6000
 
 GPU ?=
@@ -17,7 +18,7 @@ NVRTC := .tools/nvrtc
 PROBLEMS = $(if $(GPU),--gpu "$(GPU)") --shapes "$(SHAPES)"
 
 .PHONY: build nvrtc any-nvrtc run test test-gpu test-python test-engines test-checkpoints test-slurm dist test-dist bench lint
-.PHONY: test-with-oldest test-with-newest
+.PHONY: test-with-oldest test-with-newest test-vllm test-vllm-oldest test-vllm-newest
 
 build:
 	go build -o $(TUNA) ./cmd/tuna
@@ -97,10 +98,23 @@ test-with-oldest test-with-newest: test-with-%: any-nvrtc .tools/python/%/comple
 	$(UV_INSTALL) -r $<
 	@touch $@
 
+CHECKPOINTS := .tools/checkpoints
+
+$(CHECKPOINTS)/complete: .tools/python/checkpoints/complete $(addprefix python/tests/pretrained/,kinds.py writers.py small_models.py)
+	rm -rf $(@D)
+	cd python && PYTHONPATH=src:tests:tests/pretrained ../$(<D)/bin/python -m kinds ../$(@D)
+	@touch $@
+
 # One test downloads a small model from Hugging Face.
 test-checkpoints: export TUNA_PYTHON = $(CURDIR)/.tools/python/checkpoints/bin/python
-test-checkpoints: build .tools/python/checkpoints/complete
-	cd python && "$$TUNA_PYTHON" -m pytest -q tests/pretrained
+test-checkpoints: build $(CHECKPOINTS)/complete
+	cd python && TUNA_CHECKPOINTS=../$(CHECKPOINTS) "$$TUNA_PYTHON" -m pytest -q tests/pretrained
+
+test-vllm: test-vllm-oldest test-vllm-newest
+test-vllm-%: export TUNA_PYTHON = $(CURDIR)/.tools/python/$*/bin/python
+
+test-vllm-oldest test-vllm-newest: test-vllm-%: build $(CHECKPOINTS)/complete .tools/python/%/complete
+	cd python && TUNA_CHECKPOINTS=../$(CHECKPOINTS) "$$TUNA_PYTHON" -m pytest -q tests/in_vllm
 
 # Needs root: it installs Slurm from Debian, and starts a cluster of one node on loopback.
 test-slurm: build

@@ -27,7 +27,7 @@ FORMAT_ARGUMENTS = {"dtype", "use_fp8_w8a8", "use_int8_w8a8", "use_int8_w8a16", 
 LOOKUP_ARGUMENTS = {"w1_shape", "w2_shape", "top_k", "dtype", "M", "block_shape"}
 ASSIGN_ARGUMENTS = {"topk_ids", "config", "num_tokens", "top_k_num", "global_num_experts", "expert_map"}
 
-engine = Engine(title="vLLM", package="vllm", tried="0.26.0 and 0.35.0", folder_variable="VLLM_TUNED_CONFIG_FOLDER")
+engine = Engine(title="vLLM", package="vllm", tried="0.26.0 and 0.36.0", folder_variable="VLLM_TUNED_CONFIG_FOLDER")
 fused_moe = engine.module(f"{PACKAGE}.fused_moe")
 launch = engine.function(fused_moe, "invoke_fused_moe_triton_kernel", LAUNCH_ARGUMENTS, needed=["config", "block_shape"])
 launch_grouped = engine.function(fused_moe, "invoke_fused_moe_wna16_triton_kernel", LAUNCH_ARGUMENTS, needed=["config"])

@@ -68,7 +68,8 @@ func build(binary, folder string) (file string, err error) {
 	w.addFile(w.info+"/licenses/LICENSE", "LICENSE", plain)
 	w.add(w.info+"/METADATA", fmt.Appendf(nil, metadata, version), plain)
 	w.add(w.info+"/WHEEL", fmt.Appendf(nil, "Wheel-Version: 1.0\nGenerator: tuna\nRoot-Is-Purelib: false\nTag: %s\n", tag), plain)
-	w.add(w.info+"/entry_points.txt", []byte("[console_scripts]\ntuna = tuna_command:main\n"), plain)
+	const entryPoints = "[console_scripts]\ntuna = tuna_command:main\n\n[vllm.general_plugins]\ntuna = tuna_vllm:register\n"
+	w.add(w.info+"/entry_points.txt", []byte(entryPoints), plain)
 	file = filepath.Join(folder, name+"-"+tag+".whl")
 	return file, w.save(file)
 }

@@ -18,9 +18,12 @@ run tuna tune --gpu a6000 --shapes llama70b.yaml --set m=16 --dry-run --trials 1
 run tuna tune --replay recordings --trials 20 >/dev/null
 run tuna export
 run python - <<'PYTHON'
+from importlib.metadata import entry_points
+
 from tuna_bundle import ParamMap
 
 found = ParamMap("param_map.json").lookup("gemm", gpu="h100", m=16, n=8192, k=8192)
 assert found.match == "exact" and found.replayed, found
+assert callable(entry_points(group="vllm.general_plugins")["tuna"].load())
 PYTHON
 echo "The wheel works."

@@ -30,15 +30,16 @@ class ListedFamily:
     kernel: str
     attributes: dict[str, Any]
     layout = 1
-    dimensions = ("m", "n", "k")
+    arch = 90
+    dimensions = ("m", "n", "k", "experts")
 
-    def tuned(self, card: None, sizes: Mapping[str, int]) -> bool:
-        return True
+    def tuned(self, card: object, sizes: Mapping[str, int]) -> bool:
+        return sizes.items() <= self.attributes.items()
 
 
 class ListedBundle(tuna.Bundle):
-    def __init__(self, folder: Path, *flags: str) -> None:
-        command = [str(TUNA), "shapes", str(folder), "--for", "transformers", "--batch", "1", "--json", *flags]
+    def __init__(self, folder: Path, *flags: str, runner: str = "transformers") -> None:
+        command = [str(TUNA), "shapes", str(folder), "--for", runner, "--batch", "1", "--json", *flags]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         rows = json.loads(done.stdout)["results"]
@@ -68,7 +69,10 @@ class CpuKernel:
         assert x.dtype == {"fp16": torch.float16, "bf16": torch.bfloat16}[self.problem["act"]]
         if not top_k:
             return {"y": (x.float() @ weight.T).to(x.dtype)}
-        products = (weight[tensors["ids"]] @ x.float().view(m, -1, self.problem["k"], 1)).squeeze(-1)
+        ids = tensors["ids"]
+        assert top_k <= len(weight)
+        products = (weight[ids] @ x.float().view(m, -1, self.problem["k"], 1)).squeeze(-1)
+        products[ids < 0] = 0
         y = products.flatten(0, 1) if self.problem["mode"] == "up" else (products * tensors["gates"].unsqueeze(-1)).sum(1)
         return {"y": y.to(x.dtype)}
 

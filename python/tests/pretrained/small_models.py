@@ -15,6 +15,24 @@ WORDS = 256
 SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32}
 TOKENS = torch.randint(WORDS, (16, 3), generator=torch.Generator().manual_seed(0))
 
+INT4 = ("--format", "int4", "--group", "32")
+TWO_OF_FOUR = {"num_experts_per_tok": 2, "num_local_experts": 4}
+LATENT = {"q_lora_rank": 64, "kv_lora_rank": 32, "qk_rope_head_dim": 32, "qk_nope_head_dim": 32, "v_head_dim": 32}
+ARCHITECTURES: dict[str, dict[str, Any]] = {
+    "llama": {"tie_word_embeddings": True},
+    "qwen2": {},  # has biases
+    "gpt2": {},  # stores its matrices transposed
+    "gemma3_text": {},
+    "mixtral": TWO_OF_FOUR,
+    "gpt_oss": {**TWO_OF_FOUR, "initializer_range": 0.2},  # enough to reach its clamps
+    "qwen3_moe": {"num_experts_per_tok": 2, "num_experts": 12, "moe_intermediate_size": 64},
+    "deepseek_v3": {
+        **LATENT,
+        **{"n_routed_experts": 4, "num_experts_per_tok": 2, "n_group": 1, "topk_group": 1, "moe_intermediate_size": 64},
+        **{"first_k_dense_replace": 1, "num_key_value_heads": 4, "topk_method": "noaux_tc", "scoring_func": "sigmoid"},
+    },
+}
+
 
 def small(model_type: str, dtype: Any = torch.float16, **settings: Any) -> Any:
     torch.manual_seed(0)

@@ -9,30 +9,12 @@ pytest.importorskip("transformers")
 
 import torch
 from on_cpu import ListedBundle
-from small_models import TOKENS, assert_same_logits, load, small
+from small_models import ARCHITECTURES, INT4, TOKENS, TWO_OF_FOUR, assert_same_logits, load, small
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tuna_torch as tuna
 
 pytestmark = pytest.mark.usefixtures("cpu_kernels")
-
-INT4 = ("--format", "int4", "--group", "32")
-TWO_OF_FOUR = {"num_experts_per_tok": 2, "num_local_experts": 4}
-LATENT = {"q_lora_rank": 64, "kv_lora_rank": 32, "qk_rope_head_dim": 32, "qk_nope_head_dim": 32, "v_head_dim": 32}
-ARCHITECTURES: dict[str, dict[str, Any]] = {
-    "llama": {"tie_word_embeddings": True},
-    "qwen2": {},  # has biases
-    "gpt2": {},  # stores its matrices transposed
-    "gemma3_text": {},
-    "mixtral": TWO_OF_FOUR,
-    "gpt_oss": {**TWO_OF_FOUR, "initializer_range": 0.2},  # enough to reach its clamps
-    "qwen3_moe": {"num_experts_per_tok": 2, "num_experts": 12, "moe_intermediate_size": 64},
-    "deepseek_v3": {
-        **LATENT,
-        **{"n_routed_experts": 4, "num_experts_per_tok": 2, "n_group": 1, "topk_group": 1, "moe_intermediate_size": 64},
-        **{"first_k_dense_replace": 1, "num_key_value_heads": 4},
-    },
-}
 
 
 def rounded(reference: Any, model: Any, format: str, **options: Any) -> Any:

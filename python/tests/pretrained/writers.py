@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import pytest
 import torch
 from small_models import TOKENS, tokenizer
 from torch import Tensor
@@ -19,7 +18,6 @@ def block_linears(model: Any) -> dict[str, Any]:
 
 
 def compressed_tensors(dense: Path, folder: Path, preset: str, **changes: Any) -> Weights:
-    pytest.importorskip("compressed_tensors")
     from compressed_tensors import ModelCompressor, quantization
     from compressed_tensors.quantization import utils
 
@@ -53,7 +51,6 @@ def compressed_tensors(dense: Path, folder: Path, preset: str, **changes: Any) -
 
 
 def bitsandbytes(dense: Path, folder: Path, **options: Any) -> Weights:
-    pytest.importorskip("bitsandbytes")
     from transformers.integrations.bitsandbytes import dequantize_bnb_weight
 
     model = AutoModelForCausalLM.from_pretrained(dense, quantization_config=BitsAndBytesConfig(**options), device_map="cpu")
@@ -66,7 +63,6 @@ def bitsandbytes(dense: Path, folder: Path, **options: Any) -> Weights:
 @mock.patch.dict(os.environ, GPTQMODEL_CPU_WORKERS="2", GPTQMODEL_DISABLE_PACK_EXT="1")
 @torch.compiler.set_stance("force_eager")
 def gptqmodel(dense: Path, folder: Path, **options: Any) -> Weights:
-    pytest.importorskip("gptqmodel")
     from gptqmodel import BACKEND, GPTQModel, QuantizeConfig
 
     model = GPTQModel.load(str(dense), QuantizeConfig(**options, device="cpu", offload_to_disk=False))
@@ -78,7 +74,6 @@ def gptqmodel(dense: Path, folder: Path, **options: Any) -> Weights:
 
 
 def auto_round(dense: Path, folder: Path, format: str, **options: Any) -> Weights:
-    pytest.importorskip("auto_round")
     from auto_round import AutoRound
 
     def rounder() -> Any:
@@ -92,7 +87,6 @@ def auto_round(dense: Path, folder: Path, format: str, **options: Any) -> Weight
 
 
 def modelopt(dense: Path, folder: Path, preset: str) -> Weights:
-    pytest.importorskip("modelopt")
     from modelopt.torch import export, quantization
     from modelopt.torch.export.quant_utils import from_quantized_weight
     from modelopt.torch.quantization.qtensor import NVFP4QTensor

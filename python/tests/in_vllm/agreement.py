@@ -1,0 +1,22 @@
+"""What must hold of every model that the plugin serves."""
+
+from typing import Any
+
+import torch
+from on_rank import SEQUENCE, Request, Served
+from ranks import listed
+
+
+def assert_packs_what_shapes_lists(served: list[Served], request: Request) -> None:
+    bundle = listed(request.folder, len(served), *request.shapes or ())
+    for result in served:
+        assert [family.attributes for family in bundle.families if family.attributes not in result.packed] == []
+        assert len(result.packed) == bundle.layer_count
+
+
+def assert_same_logits(served: list[Served], model: Any) -> None:
+    with torch.no_grad():
+        want = model(SEQUENCE[None]).logits[0].float()
+    errors = (served[0].logits.float() - want).norm(dim=-1) / want.norm(dim=-1)
+    # Where two experts all but tie, rounding may send a token to the other one.
+    assert errors.quantile(0.9) < (3e-2 if model.dtype == torch.bfloat16 else 1e-2)

@@ -1,0 +1,51 @@
+"""Each kind of checkpoint through vLLM's own layers and loaders, against the weights that its tool says it holds."""
+
+import pytest
+
+pytest.importorskip("vllm")
+
+import torch
+from agreement import assert_packs_what_shapes_lists, assert_same_logits
+from kinds import KEPT, WITHOUT_KERNEL, weights_of, written
+from on_rank import Request, Served
+from ranks import serve
+from samples import error
+from small_models import load
+
+pytestmark = [pytest.mark.usefixtures("cpu_kernels"), pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")]
+
+PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["gate_proj", "up_proj"]}
+ACT_ORDER = "gptq act-order zeros"
+
+
+def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) -> None:
+    whole = weights_of(kind)
+    for rank, result in enumerate(served):
+        compared = set()
+        for layer, weight in result.weights.items():
+            parent, _, name = layer.rpartition(".")
+            parts = [f"{parent}.{part}" for part in PARTS.get(name, [name])]
+            if all(part in whole for part in parts):
+                share = torch.cat([whole[part].chunk(len(served), 0 if name in PARTS else 1)[rank] for part in parts])
+                assert error(weight, share) < tolerance, layer
+                compared.update(parts)
+        assert compared == whole.keys()
+
+
+@pytest.mark.parametrize(
+    ("kind", "ranks"), [(kind, ranks) for kind in KEPT for ranks in (1, 2) if (kind, ranks) != (ACT_ORDER, 2)]
+)
+def test_a_checkpoint_keeps_its_values(kind: str, ranks: int) -> None:
+    request = Request(written(kind))
+    served = serve(request, ranks)
+    assert_holds_its_share(served, kind, 4e-3)  # some tools round to bfloat16
+    assert_packs_what_shapes_lists(served, request)
+    assert_same_logits(served, load(request.folder))
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("kind", WITHOUT_KERNEL)
+def test_a_format_with_no_kernel_is_quantised_again_if_asked(kind: str, ranks: int) -> None:
+    environment = {"TUNA_BUNDLE": "model.bundle", "TUNA_FORMAT": "int8"}
+    served = serve(Request(written(kind), ["--format", "int8"], environment=environment), ranks)
+    assert_holds_its_share(served, kind, 1e-2)  # int8's own error is 0.7%

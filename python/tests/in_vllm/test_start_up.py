@@ -1,0 +1,99 @@
+"""What the plugin says as a server starts, and what it refuses."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.importorskip("vllm")
+
+from kinds import written
+from on_rank import Request
+from ranks import serve
+from safetensors.torch import load_file, save_file
+from small_models import INT4
+from support import HERE
+
+from tuna_bundle import BundleError, Card, NotInBundleError
+from tuna_torch import from_gptq
+from tuna_vllm.shares import take_columns
+
+A6000 = Card("NVIDIA RTX A6000", 86, 84)
+INT4_FOR_THE_A6000 = {"TUNA_BUNDLE": str(HERE / "version1.bundle")}
+
+
+def with_commands(fault: str) -> str:
+    return f"(?s){fault}.*tuna shapes .* --for vllm --tp .*tuna tune --shapes .*tuna export .*--format bundle"
+
+
+def test_it_counts_the_layers() -> None:
+    (served,) = serve(Request(written("compressed int4")))
+    assert served.log == [
+        "tuna's layers: 7 tuned for this card, 0 near (with a config of another shape or card), "
+        "1 left to vLLM: model.layers.*.mlp.down_proj (1)"
+    ]
+
+
+def test_the_checkpoints_copy_is_freed() -> None:
+    (served,) = serve(Request(written("awq")))
+    assert {name.rpartition(".")[2] for name in served.parameters if "_proj" in name} == {"bias"}
+
+
+def test_nothing_changes_without_the_flag() -> None:
+    (served,) = serve(Request(written("dense"), INT4, {"quantization": None}))
+    assert (served.packed, served.log) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("environment", "fault"), [({}, "needs TUNA_BUNDLE"), ({"TUNA_BUNDLE": "absent.bundle"}, "cannot be read.*absent.bundle")]
+)
+def test_a_missing_bundle(environment: dict[str, str], fault: str) -> None:
+    with pytest.raises(BundleError, match=with_commands(fault)):
+        serve(Request(written("awq"), None, environment=environment))
+
+
+def test_a_bundle_for_another_card() -> None:
+    card = Card("NVIDIA A100", 80, 108)
+    with pytest.raises(NotInBundleError, match=with_commands("no code for this card, NVIDIA A100")):
+        serve(Request(written("awq"), None, environment=INT4_FOR_THE_A6000, card=card))
+
+
+def test_a_bundle_for_another_split() -> None:
+    with pytest.raises(NotInBundleError, match=with_commands("another --tp: it lacks the shapes of 4 of the 8")):
+        serve(Request(written("awq"), ["--tp", "2"]))
+
+
+def test_a_bundle_for_another_format() -> None:
+    environment = {**INT4_FOR_THE_A6000, "TUNA_FORMAT": "nf4"}
+    with pytest.raises(NotInBundleError, match=with_commands("TUNA_FORMAT must pick one .*format=int4 group=128")):
+        serve(Request(written("dense"), None, environment=environment, card=A6000))
+
+
+@pytest.mark.parametrize(
+    ("options", "feature"),
+    [({"enable_lora": True}, "LoRA"), ({"load_format": "dummy"}, "--load-format dummy"), ({"cpu_offload_gb": 1}, "offloading")],
+)
+def test_unsupported_options(options: dict[str, Any], feature: str) -> None:
+    with pytest.raises(ValueError, match=f"--quantization tuna does not support {feature}"):
+        serve(Request(written("awq"), options=options))
+
+
+def test_a_format_with_no_kernel() -> None:
+    with pytest.raises(ValueError, match=r"_proj: tuna has no kernel for its FP8.*set TUNA_FORMAT"):
+        serve(Request(written("compressed fp8 by row"), ["--format", "int8"]))
+
+
+def test_act_order_cannot_be_split_along_k() -> None:
+    stored = load_file(written("gptq act-order zeros") / "model.safetensors")
+    weight = from_gptq(*(stored[f"model.layers.0.mlp.down_proj.{name}"] for name in ("qweight", "qzeros", "scales", "g_idx")))
+    with pytest.raises(ValueError, match="act-order weights cannot be split along k"):
+        take_columns(weight, 0, weight.k // 2)
+
+
+def test_a_checkpoint_that_lacks_part_of_a_fused_layer(tmp_path: Path) -> None:
+    shutil.copy(written("compressed int4") / "config.json", tmp_path)
+    tensors = load_file(written("compressed int4") / "model.safetensors")
+    save_file({name: t for name, t in tensors.items() if "0.mlp.up_proj" not in name}, tmp_path / "model.safetensors")
+    with pytest.raises(ValueError, match="gate_up_proj: the checkpoint gives 256 of its 512 rows"):
+        serve(Request(tmp_path))
