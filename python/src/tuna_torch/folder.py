@@ -37,9 +37,7 @@ class Folder:
 
     def suffixes(self, prefix: str) -> list[str]:
         """Returns the rest of each name that starts with `prefix`."""
-        first = bisect.bisect_left(self._names, prefix)
-        end = bisect.bisect_left(self._names, prefix + "\U0010ffff")
-        return [name.removeprefix(prefix) for name in self._names[first:end]]
+        return names_under(self._names, prefix)
 
     def _shards(self) -> list[Path]:
         if (self.path / "model.safetensors").is_file():
@@ -52,6 +50,13 @@ class Folder:
         if len(others) != 1:
             raise FileNotFoundError(f"{self.path} has neither model.safetensors nor model.safetensors.index.json")
         return others
+
+
+def names_under(names: list[str], prefix: str) -> list[str]:
+    """Returns what follows a prefix, in those of the sorted names that have it."""
+    first = bisect.bisect_left(names, prefix)
+    end = bisect.bisect_left(names, prefix + "\U0010ffff")
+    return [name.removeprefix(prefix) for name in names[first:end]]
 
 
 def quantization_settings(folder: Path) -> Mapping[str, Any]:

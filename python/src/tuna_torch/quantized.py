@@ -16,6 +16,8 @@ NF4 = (
 )
 OWN_GROUPS = {"mxfp4": 32, "nvfp4": 16, "q4_0": 32, "q8_0": 32}
 GGML_BLOCK_BYTES = {"q4_0": 18, "q8_0": 34, "mxfp4": 17}
+# The tensors that serve every row alike.
+OF_ALL_ROWS = ("g_idx", "global_scale", "table_values")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ def join_rows(parts: Sequence[Quantized]) -> Quantized:
         raise ValueError("its parts have different formats, or zero points for a number of rows that 8 does not divide")
     tensors = {}
     for name, tensor in first.tensors.items():
-        if name not in ("g_idx", "global_scale", "table_values"):
+        if name not in OF_ALL_ROWS:
             tensors[name] = torch.cat([q.tensors[name] for q in parts], dim=1 if is_int4 else 0)
         elif all(torch.equal(q.tensors[name], tensor) for q in parts):
             tensors[name] = tensor

@@ -1,6 +1,5 @@
 """What a checkpoint holds for each layer, known from the headers of its files."""
 
-import bisect
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import torch
 from huggingface_hub import snapshot_download
 from vllm.transformers_utils.config import get_safetensors_params_metadata
 
-from tuna_torch.folder import quantization_settings
+from tuna_torch.folder import names_under, quantization_settings
 from tuna_torch.methods import PLAIN_DTYPES, Reader
 
 _DTYPES = {
@@ -59,12 +58,9 @@ class Checkpoint:
 
     def under(self, modules: Iterable[str]) -> Stored:
         """Lists the tensors of some modules, by the rest of their names."""
-        stored = []
-        for module in modules:
-            first = bisect.bisect_left(self._names, f"{module}.")
-            end = bisect.bisect_left(self._names, f"{module}/")  # the character after the dot
-            stored += [(name[len(module) + 1 :], self._headers[name]) for name in self._names[first:end]]
-        return stored
+        return [
+            (rest, self._headers[f"{module}.{rest}"]) for module in modules for rest in names_under(self._names, f"{module}.")
+        ]
 
     def _keep(self, headers: dict[str, Header]) -> None:
         self._headers = headers

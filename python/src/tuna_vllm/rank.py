@@ -40,7 +40,7 @@ class Rank:
         self.target = self._pick_target(options)
         # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
         config.additional_config["tuna_bundle"] = self._bundle.digest
-        self._unchecked_shapes: list[list[dict[str, int]]] = []
+        self._unchecked_shapes: list[dict[str, int]] = []
         self._unpacked = 0
         self._served: Counter[str] = Counter()
         self._left: Counter[str] = Counter()
@@ -49,15 +49,15 @@ class Rank:
         """Counts a layer that vLLM's own method runs."""
         self._left[re.sub(r"\.\d+\.", ".*.", prefix)] += 1
 
-    def expect(self, *shapes: dict[str, int]) -> None:
-        """Counts a layer that will be packed. The bundle should have one of `shapes`."""
-        self._unchecked_shapes.append(list(shapes))
+    def expect(self, shape: dict[str, int]) -> None:
+        """Counts a layer that will be packed. The bundle should have its shape."""
+        self._unchecked_shapes.append(shape)
         self._unpacked += 1
 
     def check_shapes(self) -> None:
         """Called once the whole model is built. A tune that was cut short lacks a few shapes; another split, half or more."""
         layers, self._unchecked_shapes = self._unchecked_shapes, []
-        missing = [shapes[0] for shapes in layers if not any(f.tuned(None, s) for f in self._families for s in shapes)]
+        missing = [shape for shape in layers if not any(family.tuned(None, shape) for family in self._families)]
         if missing and 2 * len(missing) >= len(layers):
             example = " ".join(f"{name}={size}" for name, size in missing[0].items())
             raise self._misfit(

@@ -7,15 +7,13 @@ import torch
 from torch import Tensor
 
 from tuna_torch import Quantized
-from tuna_torch.quantized import OWN_GROUPS, join_nibbles, join_rows, split_nibbles
-
-_OF_THE_WHOLE = ("g_idx", "global_scale", "table_values")
+from tuna_torch.quantized import OF_ALL_ROWS, OWN_GROUPS, join_nibbles, join_rows, split_nibbles
 
 
 def take_rows(weight: Quantized, rows: Tensor) -> Quantized:
     axis = 1 if weight.attributes["format"] == "int4" else 0
     tensors = dict(weight.tensors)
-    for name in tensors.keys() - _OF_THE_WHOLE:
+    for name in tensors.keys() - OF_ALL_ROWS:
         if name == "zero_points":
             tensors[name] = join_nibbles(split_nibbles(tensors[name])[:, rows], torch.int32)
         else:
@@ -34,7 +32,7 @@ def take_columns(weight: Quantized, first: int, count: int) -> Quantized:
         raise ValueError(f"each rank would hold k = {count}, which is not a multiple of {max(group or 0, 32)}: use fewer ranks")
     axis = 0 if format_ == "int4" else 1
     tensors = dict(weight.tensors)
-    for name in tensors.keys() - _OF_THE_WHOLE:
+    for name in tensors.keys() - OF_ALL_ROWS:
         if name == "weight":
             size = tensors[name].shape[axis]
             tensors[name] = tensors[name].narrow(axis, first * size // weight.k, count * size // weight.k)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from on_rank import SEQUENCE, Request, Served
 from ranks import listed
+from small_models import assert_logits_agree
 
 
 def assert_packs_what_shapes_lists(served: list[Served], request: Request) -> None:
@@ -16,7 +17,5 @@ def assert_packs_what_shapes_lists(served: list[Served], request: Request) -> No
 
 def assert_same_logits(served: list[Served], model: Any) -> None:
     with torch.no_grad():
-        want = model(SEQUENCE[None]).logits[0].float()
-    errors = (served[0].logits.float() - want).norm(dim=-1) / want.norm(dim=-1)
-    # Where two experts all but tie, rounding may send a token to the other one.
-    assert errors.quantile(0.9) < (3e-2 if model.dtype == torch.bfloat16 else 1e-2)
+        want = model(SEQUENCE[None]).logits[0]
+    assert_logits_agree(served[0].logits, want, 3e-2 if model.dtype == torch.bfloat16 else 1e-2)

@@ -66,7 +66,10 @@ def load(folder: Path, *flags: str, **options: Any) -> Any:
 
 def assert_same_logits(model: Any, reference: Any, tolerance: float = 5e-3) -> None:
     with torch.no_grad():
-        got, want = model(TOKENS).logits.float(), reference(TOKENS).logits.float()
-    errors = (got - want).norm(dim=-1) / want.norm(dim=-1)
+        assert_logits_agree(model(TOKENS).logits, reference(TOKENS).logits, tolerance)
+
+
+def assert_logits_agree(got: torch.Tensor, want: torch.Tensor, tolerance: float) -> None:
+    errors = (got.float() - want.float()).norm(dim=-1) / want.float().norm(dim=-1)
     # Where two experts all but tie, rounding may send a token to the other one.
     assert errors.quantile(0.9) < tolerance
