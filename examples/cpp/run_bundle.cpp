@@ -168,11 +168,16 @@ struct Run {
     CUlaunchConfig config{unsigned(grid[0]),  unsigned(grid[1]),  unsigned(grid[2]),
                           unsigned(block[0]), unsigned(block[1]), unsigned(block[2])};
     config.sharedMemBytes = extents(l["shared"], sizes)[0];
-    CUlaunchAttribute cluster{};
-    cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    cluster.value.clusterDim = {unsigned(extents(l["cluster"], sizes)[0]), 1, 1};
-    config.attrs = &cluster;
-    config.numAttrs = cluster.value.clusterDim.x > 1 ? 1 : 0;
+    CUlaunchAttribute attributes[2]{};
+    config.attrs = attributes;
+    if (unsigned blocks = extents(l["cluster"], sizes)[0]; blocks > 1) {
+      attributes[config.numAttrs].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+      attributes[config.numAttrs++].value.clusterDim = {blocks, 1, 1};
+    }
+    if (l.value("overlap", false)) {
+      attributes[config.numAttrs].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+      attributes[config.numAttrs++].value.programmaticStreamSerializationAllowed = 1;
+    }
 
     std::vector<std::vector<char>> args;
     for (const json& arg : l["args"]) args.push_back(lay_out(arg));

@@ -22,8 +22,26 @@ var (
 	coreKinds = []string{
 		"format=fp4", "format=nf4 group=64", table4, "format=mxfp4", "format=nvfp4",
 		"format=int4 group=128 zeros=true act_order=true", "format=int8", "format=q4_0", "format=q8_0", "format=q4_0 act=q8_1",
+		"format=fp8",
 	}
-	allKinds = slices.Concat(coreKinds, []string{
+	// Every exact pair of weights and rounded X. The first few have one of each way to sum, and each gate.
+	roundedKinds = []string{
+		"act_quant=fp8 format=fp8", "act_quant=fp8 format=fp8 group=128 gate=silu", "act_quant=int8 format=int4 bias=true gate=gelu_tanh",
+		"act_quant=fp8 format=int4 group=128 zeros=true act_order=true", "act_quant=fp8 act=bf16 format=mxfp4 bias=true gate=swiglu_oai",
+		"act_quant=int8 format=int8 group=32 bias=true",
+		"act_quant=fp8 act=bf16 format=fp8 group=128", "act_quant=int8 format=int8", "act_quant=int8 act=bf16 format=int8 group=128",
+		"act_quant=fp8 format=int4", "act_quant=fp8 format=int4 group=128", "act_quant=fp8 act=bf16 format=int4 group=32 zeros=true",
+		"act_quant=int8 format=int4 zeros=true", "act_quant=int8 act=bf16 format=int4 group=64 zeros=true",
+		"act_quant=fp8 format=fp4", "act_quant=fp8 format=fp4 group=64", "act_quant=fp8 act=bf16 format=fp4 group=32",
+		"act_quant=int8 format=fp4", "act_quant=int8 act=bf16 format=fp4",
+		"act_quant=fp8 format=mxfp4", "act_quant=int8 format=mxfp4", "act_quant=int8 act=bf16 format=mxfp4",
+	}
+	epilogueKinds = []string{
+		"format=fp4 bias=true", "format=int4 group=64 zeros=true gate=silu", "format=q8_0 act=q8_1 bias=true gate=gelu_tanh",
+		"act=bf16 format=mxfp4 bias=true gate=swiglu_oai",
+	}
+	allKinds = slices.Concat(coreKinds, roundedKinds, epilogueKinds, []string{
+		"format=fp8 group=128", "act=bf16 format=fp8", "act=bf16 format=fp8 group=128", "format=int8 group=32", "act=bf16 format=int8 group=128",
 		"format=fp4 group=32", "format=fp4 group=64", "format=fp4 group=128", "format=nf4", table4 + " group=32", table4 + " group=128",
 		"format=int4", "format=int4 group=32", "format=int4 group=64", "format=int4 group=128", "format=int4 group=64 act_order=true",
 		"format=int4 zeros=true", "format=int4 group=32 zeros=true", "format=q8_0 act=q8_1",
@@ -32,7 +50,7 @@ var (
 		"act=bf16 format=int4 group=32 act_order=true", "act=bf16 format=int8", "act=bf16 format=q4_0", "act=bf16 format=q8_0",
 	})
 	passes     = []string{"pass=forward", "pass=backward_input", "pass=backward_weight"}
-	otherCards = []string{"v100", "t4", "a6000", "rtx5070-laptop"}
+	otherCards = []string{"v100", "t4", "a6000", "rtx4090", "rtx5070-laptop"}
 )
 
 // family is one kind of problem on one kind of card.
@@ -46,14 +64,19 @@ func (f family) String() string {
 	return fmt.Sprintf("%s/sm_%d/%s", f.kernel, f.gpu.Arch, strings.Join(words, ","))
 }
 
-// supported is what docs/formats.md promises.
-func (f family) supported() bool {
-	return (f.gpu.Arch >= 80 || !strings.Contains(f.kind, "bf16")) && (f.gpu.Arch >= 75 || !strings.Contains(f.kind, "q8_1"))
+// lacks returns what the card is too old for, by docs/formats.md.
+func (f family) lacks() (missing []string) {
+	for setting, arch := range map[string]int{"act=bf16": 80, "act=q8_1": 75, "act_quant=int8": 75, "act_quant=fp8": 89} {
+		if _, value, _ := strings.Cut(setting, "="); f.gpu.Arch < arch && strings.Contains(f.kind, setting) {
+			missing = append(missing, value)
+		}
+	}
+	return missing
 }
 
 func families(kernel string, gpu gpus.Spec, kinds ...string) (list []family) {
 	for _, kind := range kinds {
-		if f := (family{kernel: kernel, kind: kind, gpu: gpu}); f.supported() {
+		if f := (family{kernel: kernel, kind: kind, gpu: gpu}); f.lacks() == nil {
 			list = append(list, f)
 		}
 	}
@@ -79,7 +102,7 @@ func (f family) sample(t *testing.T) (configs []rules.Values) {
 		{shape: "m=48 n=8192 k=8192", only: "variant=wgmma"},
 		{shape: "m=2048 n=8192 k=8192", only: "variant=wgmma schedule=persistent"},
 	} {
-		if i > 1 && f.kernel != "gemm" {
+		if i > 1 && f.kernel == "mlp" {
 			break
 		}
 		in := f.at(t, regime.shape)

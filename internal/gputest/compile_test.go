@@ -7,13 +7,12 @@ import (
 	"testing"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
-	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 // One card for each architecture.
 var architectures = []string{"v100", "t4", "a100", "a6000", "rtx4090", "h100", "b200", "rtx5090"}
 
-var formats = []string{"fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0"}
+var formats = []string{"fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0", "fp8"}
 
 // Every format is compiled for every architecture, which take turns at its groups and activations.
 func TestSampledConfigsCompile(t *testing.T) {
@@ -32,7 +31,8 @@ func TestSampledConfigsCompile(t *testing.T) {
 }
 
 func familiesToCompile(gpu gpus.Spec, turn int) []family {
-	list := slices.Concat(families("moe", gpu, coreKinds[turn]), families("mlp", gpu, passes[turn%len(passes)]))
+	list := slices.Concat(families("moe", gpu, coreKinds[turn], roundedKinds[turn]), families("gemm", gpu, roundedKinds[(turn+1)%6]),
+		families("mlp", gpu, passes[turn%len(passes)]))
 	for _, format := range formats {
 		otherFormat := func(f family) bool { return values(f.kind)["format"] != format }
 		kinds := slices.DeleteFunc(families("gemm", gpu, allKinds...), otherFormat)
@@ -72,18 +72,24 @@ func TestWgmmaLoopStaysInRegistersAndOverlaps(t *testing.T) {
 		t.Skip(noNVRTC)
 	}
 	t.Parallel()
-	in := bind(t, "gemm", "m=128 n=8192 k=8192 format=int4 group=128", known("h100"))
-	for _, partial := range []string{
-		"",
-		"tile_m=16 tile_n=128 tile_k=256 depth=4",
-		"tile_n=256 tile_k=64 depth=1 split=1 schedule=persistent store=staged",
+	const grouped, large = "format=int4 group=128", "split=1 schedule=persistent store=staged stages=3 "
+	for _, c := range []struct{ kernel, kind, config string }{
+		{"gemm", grouped, ""},
+		{"gemm", grouped, "tile_m=16 tile_n=128 tile_k=256 depth=4"},
+		{"gemm", grouped, large + "tile_n=256 tile_k=64 depth=1"},
+		{"gemm", grouped + " act_quant=fp8", large + "tile_n=256"},
+		{"gemm", "format=fp8 act_quant=fp8", large + "tile_m=256 multicast=2"},
+		{"moe", grouped, large + "tile_n=256 tile_k=64 depth=1"},
 	} {
-		config := must(in.Kernel.Rules.Complete(in.Problem, in.GPU, values("variant=wgmma "+partial)))
+		in := family{kernel: c.kernel, kind: c.kind, gpu: known("h100")}.at(t, "m=2048 n=8192 k=8192")
+		config := must(in.Kernel.Rules.Complete(in.Problem, in.GPU, values("variant=wgmma "+c.config)))
 		check(t, in.Check(config))
 		used, err := pool.Link(t.Context(), in.GPU.Arch, must(in.Plan(config)).Launches)
 		check(t, err)
-		if used[0].Serialized || used[0].StackBytes > 0 {
-			t.Errorf("--config %q uses %+v", config, used[0])
+		for _, u := range used {
+			if u.Serialized || u.StackBytes > 0 {
+				t.Errorf("%s %s --config %q uses %+v", c.kernel, c.kind, config, u)
+			}
 		}
 	}
 }
@@ -111,12 +117,15 @@ func TestEveryKnownGPUHasALegalDefault(t *testing.T) {
 }
 
 func checkDefault(t *testing.T, f family, shape string) {
+	if strings.Contains(f.kind, "gate=") {
+		shape = strings.Replace(shape, "n=50257", "n=50258", 1)
+	}
 	if f.kernel == "moe" {
 		shape += " experts=8 top_k=2"
 	}
 	in, err := kernel(f.kernel).Bind(must(kernel(f.kernel).Rules.Problem(values(shape+" "+f.kind))), f.gpu)
-	if !f.supported() {
-		if err == nil || !strings.Contains(err.Error(), rules.Spell(values(f.kind)["act"])+" needs") {
+	if missing := f.lacks(); missing != nil {
+		if !slices.ContainsFunc(missing, func(name string) bool { return strings.Contains(fmt.Sprint(err), name+" needs") }) {
 			t.Errorf("%v must be refused with the reason, and the error is %v", f, err)
 		}
 		return

@@ -54,13 +54,19 @@ func cards(present gpus.Spec) []gpus.Spec {
 func gemmBatches(present gpus.Spec) (batches []batch) {
 	for _, f := range families("gemm", present, allKinds...) {
 		shapes := append(slices.Clone(awkward), manyTiles)
-		if slices.Contains(coreKinds, f.kind) {
+		if slices.Contains(coreKinds, f.kind) || slices.Contains(roundedKinds[:6], f.kind) {
 			shapes = append(shapes, troublesome...)
 		}
 		batches = append(batches, f.batch(shapes...))
 	}
-	for _, f := range families("gemm", present, "format=fp4", "format=q8_0 act=q8_1") {
+	for _, f := range families("gemm", present, "format=fp4", "format=q8_0 act=q8_1", "format=fp8 act_quant=fp8 bias=true") {
 		batches = append(batches, f.batch(oddRows, "m=40 n=1 k=96"))
+	}
+	// The longest sums that stay in the tensor cores, and longer ones.
+	for _, f := range families("gemm", present, roundedKinds[0], roundedKinds[2], roundedKinds[4]) {
+		for _, k := range []string{"k=16384", "k=32768", "k=65536", "k=140000"} {
+			batches = append(batches, f.drawn(1, false, "m=40 n=136 "+k))
+		}
 	}
 	for c, gpu := range cards(present)[1:] {
 		for i, f := range families("gemm", gpu, allKinds...) {
@@ -80,12 +86,17 @@ func moeBatches(present gpus.Spec) (batches []batch) {
 		"m=17 n=200 k=2880", "m=1 n=256 k=128 experts=64", "m=150 n=330 k=352 routing=skewed",
 		"m=7 n=72 k=96 mode=up", "m=33 n=136 k=1120 mode=down", "m=600 n=64 k=64 experts=128 top_k=8",
 	}
-	for i, f := range families("moe", present, append(slices.Clone(coreKinds), "act=bf16 format=mxfp4", "format=int4 group=32")...) {
+	for i, f := range families("moe", present, slices.Concat(coreKinds, epilogueKinds, roundedKinds[6:10])...) {
 		batches = append(batches, f.oneConfigBatch(i, shapes...))
+	}
+	// More tiles than SMs, more pairs than one block sorts, and as many experts as there may be.
+	large := append(slices.Clone(shapes), "m=900 n=1040 k=352 experts=128 top_k=8 mode=up", "m=300 n=272 k=128 experts=1024 top_k=10")
+	for _, f := range families("moe", present, append(slices.Clone(roundedKinds[:6]), "format=int4 group=32")...) {
+		batches = append(batches, f.batch(large...))
 	}
 	batches = append(batches, family{kernel: "moe", kind: "format=fp4", gpu: present}.batch("m=3 n=1001 k=7392", "m=70 n=1001 k=160"))
 	for c, gpu := range cards(present)[1:] {
-		for i, f := range families("moe", gpu, "format=fp4", coreKinds[5], "format=q4_0 act=q8_1") {
+		for i, f := range families("moe", gpu, "format=fp4", coreKinds[5], "format=q4_0 act=q8_1", roundedKinds[1], roundedKinds[2]) {
 			batches = append(batches, f.oneConfigBatch(i+c, shapes...))
 		}
 	}
@@ -122,8 +133,8 @@ func (f family) drawn(n int, unpruned bool, shape string) batch {
 // The manifest and the kernel must agree on what is legal, and not only on what a search would try.
 func unprunedBatches(present gpus.Spec) (batches []batch) {
 	for c, gpu := range cards(present) {
-		for i, f := range families("gemm", gpu, "format=fp4", coreKinds[1+2*c%9]) {
-			batches = append(batches, f.drawn(2, true, []string{"m=16 n=520 k=1184", "m=200 n=520 k=1184"}[i]))
+		for i, f := range families("gemm", gpu, "format=fp4", coreKinds[1+2*c%9], roundedKinds[c]) {
+			batches = append(batches, f.drawn(2, true, []string{"m=16 n=520 k=1184", "m=200 n=520 k=1184"}[min(i, 1)]))
 		}
 	}
 	return append(batches, family{kernel: "moe", kind: "format=fp4", gpu: present}.drawn(3, true, "m=40 n=200 k=1184"),
@@ -135,6 +146,7 @@ func hugeBatches(present gpus.Spec) []batch {
 	return []batch{
 		on("gemm", "format=fp4").batch("m=1 n=140000 k=32768", "m=33000 n=66000 k=32", "m=66000 n=64 k=32768"),
 		on("gemm", "format=q4_0 act=q8_1").oneConfigBatch(0, "m=1 n=140000 k=32768", "m=66000 n=64 k=32768"),
+		on("gemm", roundedKinds[5]).oneConfigBatch(3, "m=66000 n=64 k=32768"),
 		on("moe", "format=fp4").oneConfigBatch(0, "m=2 n=8192 k=16384 experts=40 top_k=20"),
 		on("mlp", passes[0]).oneConfigBatch(0, "m=33000 n=66000 k=4"),
 	}
@@ -199,7 +211,7 @@ func TestCasesCoverEveryVariantAndSchedule(t *testing.T) {
 	t.Parallel()
 	h100 := known("h100")
 	seen := map[string]bool{}
-	batches := slices.Concat(gemmBatches(h100)[:2], moeBatches(h100)[:2], mlpBatches(h100), unprunedBatches(h100), hugeBatches(h100))
+	batches := slices.Concat(gemmBatches(h100)[:2], moeBatches(h100)[:4], mlpBatches(h100), unprunedBatches(h100), hugeBatches(h100))
 	for _, b := range batches {
 		for _, p := range b.problems(t) {
 			_, err := p.Instance.Setup()

@@ -55,18 +55,23 @@ func relativeError(got, want []float64) float64 {
 	return difference.Norm(2) / right.Norm(2)
 }
 
+// tolerance is what docs/formats.md promises.
+func tolerance(in *kernels.Instance) float64 {
+	switch {
+	case in.Kernel.Name == "mlp":
+		return 1e-5
+	case in.Problem["act"] == "bf16" || in.Problem["act_quant"] == "fp8":
+		return 8e-3
+	}
+	return 1e-3
+}
+
 // expect checks a run's output, and the CUDA reference's, against an answer made in Go.
 func expect(t *testing.T, in *kernels.Instance, m memory, want []float64) {
 	t.Helper()
 	setup := must(in.Setup())
-	tolerance := 1e-3
-	if in.Problem["act"] == "bf16" {
-		tolerance = 8e-3
-	} else if in.Kernel.Name == "mlp" {
-		tolerance = 1e-5
-	}
 	output := setup.Buffers[slices.IndexFunc(setup.Buffers, func(b plan.Buffer) bool { return b.Role == plan.Output })]
-	for name, limit := range map[string]float64{output.Name: tolerance, output.Expect: 5e-6} {
+	for name, limit := range map[string]float64{output.Name: tolerance(in), output.Expect: 5e-6} {
 		if e := relativeError(floats(m[name], setup.Buffer(name).Type), want); !(e <= limit) {
 			t.Errorf("%v: %s differs from float64 by %.3g, above %g", in.Problem, name, e, limit)
 		}
@@ -135,7 +140,7 @@ func TestGPULargeActivationsWithSmallScales(t *testing.T) {
 // MXFP4 keeps a row's scales in 16 bits. Each column of this product sees one block alone.
 func TestGPUMxfp4IsExactOver24Octaves(t *testing.T) {
 	const k = 25 * 32
-	list := families("gemm", needGPU(t), "format=mxfp4")
+	list := families("gemm", needGPU(t), "format=mxfp4", "format=mxfp4 act_quant=fp8")
 	forEachFamily(t, list, "m=800 n=16 k=800", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
 		data := memory{"x": identity(k)}
 		for i := range 16 * 25 {
@@ -145,7 +150,8 @@ func TestGPUMxfp4IsExactOver24Octaves(t *testing.T) {
 			m := inspect(t, in, config, data)
 			got := floats(m["y"], "f16")
 			for i, want := range m.quantisedProduct(in.Problem, "f16") {
-				if got[i] != want {
+				// Rounding X's ones leaves them a float32 step away.
+				if math.Abs(got[i]-want) > 1e-6*math.Abs(want) {
 					t.Fatalf("--config %q: y[%d] is %g, not %g", config, i, got[i], want)
 				}
 			}
@@ -159,8 +165,8 @@ func identity(k int) []byte {
 
 func TestGPULopsidedRouting(t *testing.T) {
 	const tokens = 70
-	list := families("moe", needGPU(t), "format=fp4", "format=fp4 mode=up", coreKinds[5])
-	forEachFamily(t, list, "m=70 n=72 k=160", 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	list := families("moe", needGPU(t), "format=fp4", "format=fp4 mode=up", coreKinds[5], roundedKinds[4]+" mode=up", roundedKinds[5])
+	forEachFamily(t, list, "m=70 n=80 k=160", 4, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
 		for name, route := range map[string]func(pair int) float64{
 			"all on the last expert":      func(int) float64 { return 7 },
 			"most experts have no tokens": func(pair int) float64 { return float64(2 + 3*(pair%2)) },
@@ -178,7 +184,7 @@ func TestGPULopsidedRouting(t *testing.T) {
 
 // A server may have no tokens to run, and the driver refuses an empty grid.
 func TestNoTokensLaunchNothing(t *testing.T) {
-	for _, f := range slices.Concat(families("gemm", known("h100"), coreKinds...), families("moe", known("h100"), coreKinds...)) {
+	for _, f := range slices.Concat(families("gemm", known("h100"), allKinds...), families("moe", known("h100"), allKinds...)) {
 		in := f.at(t, "m=16 n=256 k=256")
 		in.Problem["m"] = int64(0)
 		if call, err := in.Plan(in.Default); err != nil || len(call.Launches) > 0 {
@@ -200,7 +206,8 @@ func TestGPURepeatsAreBitIdentical(t *testing.T) {
 			}
 		}
 	}
-	forEachFamily(t, families("gemm", gpu, "format=fp4"), manyTiles, 4, repeat)
+	forEachFamily(t, families("gemm", gpu, "format=fp4", roundedKinds[1]), manyTiles, 4, repeat)
+	forEachFamily(t, families("moe", gpu, roundedKinds[0]), "m=300 n=4096 k=352", 4, repeat)
 	list := slices.Concat(families("gemm", gpu, coreKinds[5], coreKinds[9]),
 		families("moe", gpu, "format=fp4"), families("mlp", gpu, passes[2]))
 	for _, other := range cards(gpu)[1:] {

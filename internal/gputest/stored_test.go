@@ -3,8 +3,11 @@ package gputest
 import (
 	"encoding/binary"
 	"math"
+	"slices"
+	"sort"
 
 	"github.com/x448/float16"
+	vectors "gonum.org/v1/gonum/floats"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
@@ -111,6 +114,8 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 			w[i] = table[nibble(data, at^1)] * element(scales, "f32", scale)
 		case "int8":
 			w[i] = float64(int8(data[at])) * element(scales, "f32", scale)
+		case "fp8":
+			w[i] = e4m3(data[at]) * element(scales, "f32", scale)
 		case "q4_0":
 			block := data[at/32*18:]
 			w[i] = float64(nibble(block[2:], col%16*2+col%32/16)-8) * element(block, "f16", 0)
@@ -148,17 +153,85 @@ func roundToQ8(x []float64) {
 	}
 }
 
+// nearestE4M3 searches the finite codes. A tie goes to the even one.
+func nearestE4M3(v float64) float64 {
+	const largest = 126
+	above := sort.Search(largest, func(code int) bool { return e4m3(byte(code)) >= math.Abs(v) })
+	best := max(above-1, 0)
+	if middle := (e4m3(byte(best)) + e4m3(byte(above))) / 2; math.Abs(v) > middle || math.Abs(v) == middle && above%2 == 0 {
+		best = above
+	}
+	return math.Copysign(e4m3(byte(best)), v)
+}
+
+// roundToBytes replaces X by what act_quant keeps of it.
+func roundToBytes(x []float64, problem rules.Values) {
+	nearest, limit := math.RoundToEven, float32(127)
+	if problem["act_quant"] == "fp8" {
+		nearest, limit = nearestE4M3, 448
+	}
+	span := size(problem, "k")
+	if problem["format"] == "fp8" && problem["group"] != nil {
+		span = size(problem, "group")
+	}
+	for token := range slices.Chunk(x, size(problem, "k")) {
+		for shared := range slices.Chunk(token, span) {
+			largest := float32(max(slices.Max(shared), -slices.Min(shared)))
+			for i := 0; i < len(shared) && largest != 0; i++ {
+				shared[i] = nearest(float64(float32(shared[i])*(limit/largest))) * float64(largest/limit)
+			}
+		}
+	}
+}
+
+var gates = map[any]func(gate, up float64) float64{
+	"silu": func(gate, up float64) float64 { return gate / (1 + math.Exp(-gate)) * up },
+	"gelu_tanh": func(gate, up float64) float64 {
+		return gate / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(gate+0.044715*gate*gate*gate))) * up
+	},
+	"swiglu_oai": func(gate, up float64) float64 {
+		gate = min(gate, 7)
+		return gate / (1 + math.Exp(-1.702*gate)) * (max(-7, min(up, 7)) + 1)
+	},
+}
+
+// layer returns what one expert makes of one token.
+func (m memory) layer(problem rules.Values, expert int, w, token []float64) (y []float64) {
+	n := size(problem, "n")
+	for row := range slices.Chunk(w, len(token)) {
+		sum := vectors.Dot(row, token)
+		if problem["bias"] == true {
+			sum += element(m["biases"], "f32", expert*n+len(y))
+		}
+		y = append(y, sum)
+	}
+	gate := gates[problem["gate"]]
+	if gate == nil {
+		return y
+	}
+	for i := range n / 2 {
+		y[i] = gate(y[i], y[n/2+i])
+	}
+	return y[:n/2]
+}
+
 // quantisedProduct is the answer to a gemm problem, or to a moe one. A gemm is one expert that
 // every token goes to.
 func (m memory) quantisedProduct(problem rules.Values, act plan.Type) []float64 {
 	tokens := size(problem, "m")
 	n := size(problem, "n")
+	if problem["gate"] != nil {
+		n /= 2
+	}
 	k := size(problem, "k")
 	topK := max(size(problem, "top_k"), 1)
 	x := floats(m["x"], act)
 	y := make([]float64, tokens*n)
 	if problem["act"] == "q8_1" {
 		roundToQ8(x)
+	}
+	if problem["act_quant"] != nil {
+		roundToBytes(x, problem)
 	}
 	if problem["mode"] == "up" {
 		y = make([]float64, tokens*topK*n)
@@ -180,9 +253,7 @@ func (m memory) quantisedProduct(problem rules.Values, act plan.Type) []float64 
 			} else if m["gates"] != nil {
 				gate = element(m["gates"], "f32", pair)
 			}
-			for i, weight := range w {
-				y[to*n+i/k] += gate * weight * x[from*k+i%k]
-			}
+			vectors.AddScaled(y[to*n:][:n], gate, m.layer(problem, expert, w, x[from*k:][:k]))
 		}
 	}
 	return y

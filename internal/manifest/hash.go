@@ -140,6 +140,9 @@ func (h hasher) addBuffer(b buffer) {
 func (h hasher) addLaunch(l launch, sourceHash string) {
 	formulas := append([]formula{l.when, l.grid, l.block, l.cluster, l.shared}, l.template...)
 	h.add([]any{sourceHash, l.entry, l.suffix, l.constants}, formulas...)
+	if !l.overlap.absent() {
+		h.add("overlap", l.overlap)
+	}
 	for _, a := range l.args {
 		h.addArgument(a)
 	}

@@ -23,11 +23,16 @@ func (p *planner) launches(all []launch) []plan.Launch {
 		}
 		planned := p.launch(l)
 		if !slices.Contains(planned.Grid[:], 0) {
+			planned.Overlap = len(list) > 0 && p.overlaps(l)
 			list = append(list, planned)
 		}
 	}
 	return list
 }
+
+// overlaps reports whether a launch may start before the one before it ends. A call's first never does: it would
+// overlap the call before, and two calls' times would blur.
+func (p *planner) overlaps(l launch) bool { return !l.overlap.absent() && p.holds(l.overlap) }
 
 func (p *planner) launch(l launch) plan.Launch {
 	out := plan.Launch{

@@ -36,6 +36,7 @@ type ProgramLaunch struct {
 	Grid      Tree              `json:"grid"`
 	Block     Tree              `json:"block"`
 	Cluster   Tree              `json:"cluster"`
+	Overlap   bool              `json:"overlap,omitempty"`
 	Shared    Tree              `json:"shared"`
 	Args      []ProgramArg      `json:"args"`
 	Constants map[string]string `json:"constants"`

@@ -58,7 +58,9 @@ func (in *Instance) Program(config rules.Values) (*Program, error) {
 	}
 	for _, l := range launches {
 		if s.holds(l.when) {
-			out.Launches = append(out.Launches, s.programLaunch(l))
+			next := s.programLaunch(l)
+			next.Overlap = len(out.Launches) > 0 && s.overlaps(l)
+			out.Launches = append(out.Launches, next)
 		}
 	}
 	return out, s.err
@@ -127,6 +129,9 @@ func (s symbolic) compiledChoices(launches []launch, buffers []buffer) []compile
 		}
 		if !s.holds(l.when) {
 			continue
+		}
+		if !l.overlap.absent() {
+			add("overlap", l.overlap)
 		}
 		for _, d := range s.kernel.macros(l.source) {
 			add(d.macro, d.value)

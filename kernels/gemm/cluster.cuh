@@ -12,6 +12,17 @@ struct Barrier {
   INLINE void arrive() {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
   }
+  // At the same barrier of another block. A branch round the call would serialise wgmma.
+  INLINE void arrive_in(u32 rank, bool wanted) {
+    asm volatile("{ .reg .pred p; .reg .u32 to; setp.ne.u32 p, %2, 0; mapa.shared::cluster.u32 to, %0, %1;"
+                 " @p mbarrier.arrive.shared::cluster.b64 _, [to]; }"
+                 :: "r"(shared_address(this)), "r"(rank), "r"(u32(wanted))
+                 : "memory");
+  }
+  // Once this thread's cp.async copies have landed.
+  INLINE void arrive_after_copies() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(this)) : "memory");
+  }
   INLINE void arrive_expecting(u32 bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                  :: "r"(shared_address(this)), "r"(bytes)
@@ -24,6 +35,12 @@ struct Barrier {
                  : "memory");
   }
 };
+
+INLINE u32 cluster_rank() {
+  u32 rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
 
 // Makes this thread's new barriers visible to the blocks that wait for its next arrival.
 INLINE void publish_to_cluster() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }

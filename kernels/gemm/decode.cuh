@@ -77,6 +77,20 @@ INLINE void expand(u32 (&a)[4], const Packed& p, u32 j, u32) {
       a[i] = mul2(a[i], 0x7E807E80);
 }
 
+#elif E4M3
+// A word is four k of one row, just as an 8-bit fragment has them. Words take turns between the two rows.
+INLINE u32 place(u32 code, u32 reg, u32 half) { return code << (16 * half + reg / 2 * 8); }
+
+INLINE void expand(u32 (&a)[4], const Packed& p, u32 j, u32) {
+  UNROLL for (u32 i = 0; i < 4; i++) {
+    // The sign stays at bit 15. The other seven bits move down to the low end of the wider exponent.
+    u32 bytes = p.code[2 * j + i % 2] << (i < 2 ? 8 : 0);
+    a[i] = and_or(bytes, 0x80008000, BF16 ? bytes >> 4 & 0x07F007F0 : bytes >> 1 & 0x3F803F80);
+    // 0x7B80 is 2^120. With groups, that factor is a part of the group's scale.
+    if (BF16 && !GROUP) a[i] = mul2(a[i], 0x7B807B80);
+  }
+}
+
 #elif TABLE
 // A byte indexes a shared table of pairs, which has a copy for each lane so that no load conflicts.
 INLINE u32 place(u32 code, u32 reg, u32 half) { return code << (8 * reg + 4 * half); }

@@ -2,57 +2,16 @@
 // bit: teams through shared memory, then the parts of a split tile through a cluster's shared
 // memory or a workspace. Sums keep the accumulator's layout throughout, a float4 a lane.
 #pragma once
-#include "work.cuh"
+#include "scaling.cuh"
+#include "store.cuh"
 #if ARCH >= 90
 #include "cluster.cuh"
 #endif
 
-using Sums = float[ROW_TILES][TOKEN_TILES][4];
 // A fragment is 16 rows by 8 tokens: 32 lanes of one float4, or 512 bytes.
 constexpr u32 FRAGMENTS = TILE_N / 16 * TOKEN_TILES;
 
 INLINE void add(float4& sum, float4 v) { sum.x += v.x, sum.y += v.y, sum.z += v.z, sum.w += v.w; }
-
-INLINE void store_pair(u16* y, float a, float b) { *(u32*)y = to_half2(a, b); }
-INLINE void store_pair(float* y, float a, float b) { *(float2*)y = make_float2(a, b); }
-INLINE void store_one(u16* y, float a) { *y = to_half(a); }
-INLINE void store_one(float* y, float a) { *y = a; }
-
-// v.x and v.y are the lane's first row for its two tokens, and v.z and v.w its second row.
-INLINE void store_fragment(const Call& c, const Work& w, u32 fragment, float4 v) {
-  u32 lane = threadIdx.x % 32,
-      row = (w.first_row_tile + fragment / TOKEN_TILES) * 16 + lane / 4 * 2;
-  UNROLL for (u32 i = 0; i < 2; i++) {
-    int token = w.token(c, fragment % TOKEN_TILES * 8 + lane % 4 * 2 + i);
-    if (token < 0 || row >= c.n) continue;
-    Output* y = c.y + u64(token) * c.n + row;
-    // A pair is one store, which must be aligned to its size. With an odd n, every other token's is not.
-    if (!ODD_N) store_pair(y, i ? v.y : v.x, i ? v.w : v.z);
-    if (ODD_N) store_one(y, i ? v.y : v.x);
-    if (ODD_N && row + 1 < c.n) store_one(y + 1, i ? v.w : v.z);
-  }
-}
-
-// Stores a warp's sums as they stand in its registers.
-INLINE void store_sums(const Call& c, const Work& w, const Sums& sums, u32 warp) {
-  u32 lane = threadIdx.x % 32,
-      row = (w.first_row_tile + warp) * 16 + lane / 4 * 2;
-  UNROLL for (u32 t = 0; t < 2 * TOKEN_TILES; t++) {
-    int token = w.token(c, t / 2 * 8 + lane % 4 * 2 + t % 2);
-    Output* y = c.y + u64(u32(token)) * c.n + row;
-    UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
-      u32 below = r * WARPS_N * 16;
-      float a = sums[r][t / 2][t % 2],
-            b = sums[r][t / 2][2 + t % 2];
-      if (!ODD_N) {
-        if (token >= 0 && row + below < c.n) store_pair(y + below, a, b);
-      } else if (token >= 0) {
-        if (row + below < c.n) store_one(y + below, a);
-        if (row + below + 1 < c.n) store_one(y + below + 1, b);
-      }
-    }
-  }
-}
 
 // Calls put(fragment, sums) for each of a warp's fragments.
 template <class Put>
@@ -97,9 +56,9 @@ struct Exchange {
   INLINE void await_peers() const { cluster_wait(); }
 
   INLINE void put(u32 fragment, float4 v) const {
-    // The owner's rank is fragment % parts.
+    // The owner is part fragment % parts.
     u32 first = c.over_split(fragment) * w.parts;
-    send(fragment - first, inbox + (first + w.part) * 32, full, v);
+    send((fragment - first) * MULTICAST + side(), inbox + (first + w.part) * 32, full, v);
   }
 
   INLINE void collect(u32 warp) const {
@@ -139,14 +98,6 @@ INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 wa
     UNROLL for (u32 i = 0; i < BATCH; i++)
       if (first + i * WARPS < FRAGMENTS) store_fragment(c, w, first + i * WARPS, sum[i]);
   }
-}
-
-// Row scales go on the fp32 sums, where they cost no precision and nothing in the main loop.
-INLINE void scale_rows(Sums& sums, const float2 (&scales)[ROW_TILES]) {
-  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-      UNROLL for (u32 i = 0; i < 4; i++)
-        sums[r][t][i] *= i < 2 ? scales[r].x : scales[r].y;
 }
 
 // `scratch` is the pipeline's memory, which is only written once every warp has left the main loop.

@@ -14,27 +14,36 @@ dimensions:
   k: {max: 1048576, multiple_of: 32}
 
 attributes:
-  format: {values: [fp4, nf4, table4, mxfp4, nvfp4, int4, int8, q4_0, q8_0], default: fp4, shown: true}
+  format: {values: [fp4, nf4, table4, mxfp4, nvfp4, int4, int8, q4_0, q8_0, fp8], default: fp4, shown: true}
   # Naming a format's own group is the same problem as naming none.
   group: {values: [0, 16, 32, 64, 128], default: 0, normalize: 0 if group == own_group else group}
   zeros: {values: [false, true], default: false}
   act_order: {values: [false, true], default: false}
   act: {values: [fp16, bf16, q8_1], default: fp16}
   table: {length: 16}
+  act_quant: {values: [none, fp8, int8], default: none}
+  bias: {values: [false, true], default: false}
+  gate: {values: [none, silu, gelu_tanh, swiglu_oai], default: none}
 
 requires:
-  group is 32, 64 or 128, for fp4, nf4, table4 and int4; other formats have their own: >
-    group == 0 or group >= 32 and format in ["fp4", "nf4", "table4", "int4"]
+  group is 32, 64 or 128 for fp4, nf4, table4, int4 and int8, and 128 for fp8; other formats have their own: >
+    group == 0 or group >= 32 and format in ["fp4", "nf4", "table4", "int4", "int8"] or group == 128 and format == "fp8"
   zeros is for int4 only: not zeros or format == "int4"
   act_order is for int4 with a group: not act_order or format == "int4" and group > 0
   table4, and no other format, takes a table of 16 numbers: (format == "table4") == (len(table) == 16)
   act q8_1 is for q4_0 and q8_0: not q8_1 or ggml
+  # No other weights are exactly numbers of those types.
+  act_quant fp8 is for fp8, int4, fp4 and mxfp4: act_quant != "fp8" or format in ["fp8", "int4", "fp4", "mxfp4"]
+  act_quant int8 is for int8, int4, fp4 and mxfp4: act_quant != "int8" or format in ["int8", "int4", "fp4", "mxfp4"]
+  with a gate, n counts the gate and the up rows, and so is even: not gated or n % 2 == 0
   # The kernels count 16-byte vectors in 32 bits.
   n * k is at most 2^34: n * k <= 2**34
   m * n and m * k are at most 2^34: m * max(n, k) <= 2**34
   tensor cores need sm_70 or later: arch >= 70
   bf16 needs sm_80 or later: act != "bf16" or arch >= 80
   q8_1 needs integer tensor cores, sm_75 or later: not q8_1 or arch >= 75
+  act_quant int8 needs integer tensor cores, sm_75 or later: act_quant != "int8" or arch >= 75
+  act_quant fp8 needs FP8 tensor cores, sm_89 or later: act_quant != "fp8" or arch >= 89
 
 parameters:
   variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and m > 16 else "mma"'}
@@ -52,19 +61,24 @@ parameters:
   warps_k:
     values: [1, 2, 4, 8, 16]
     macro: WARPS_K
-    default: 1 if wgmma or tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 else 4
+    default: >
+      1 if wgmma or tile_m > 32 or arch < 80 and tile_m > 16 else 2 if tile_m > 16 or arch < 80 or rounded else 4
   # k that one warp multiplies in a stage.
-  tile_k: {values: [64, 128, 256], macro: TILE_K, default: 128 if wgmma else 64}
+  tile_k: {values: [64, 128, 256], macro: TILE_K, default: 128 if wgmma or rounded else 64}
   stages:
     values: [2, 3, 4, 6, 8]
     macro: STAGES
-    default: 2 if arch < 80 or bits == 8 and max_shared < 150000 else 4 if max_shared > 150000 else 3
-  # How many 16-k slices go into one batch of wgmma instructions.
+    default: >
+      2 if arch < 80 or bits == 8 and max_shared < (200000 if rounded else 150000) else 4 if max_shared > 150000 else 3
+  # How many slices go into one batch of wgmma instructions.
   depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma, default: 2}
   # staged: Y goes through shared memory and the copy engine, while the next tile is multiplied.
   store: {values: [direct, staged], macro: false, when: wgmma, default: '"direct"'}
+  # Blocks side by side along the rows that share one load of X.
+  multicast: {values: [1, 2], macro: MULTICAST, when: wgmma, default: 1}
+  turns: {values: [0, 1], macro: TURNS, when: wgmma and span > 0 and warps > 4, default: 0}
   # The rest only change the launch, so configs that differ in them share a cubin.
-  split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= sms and k >= 1024 else 1}
+  split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= places and k >= 1024 else 1}
   # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.
   # persistent: a block for each SM. tail: persistent, and only the last wave's tiles are split.
   schedule:
@@ -76,9 +90,21 @@ let:
   # The kind of format and of activations. A `lookup` format decodes through a table in shared memory.
   ggml: format in ["q4_0", "q8_0"]
   lookup: format in ["nf4", "table4"]
-  bits: 8 if format in ["int8", "q8_0"] else 4
+  bits: 8 if format in ["int8", "q8_0", "fp8"] else 4
   q8_1: act == "q8_1"
   act_type: '"f32" if q8_1 else "bf16" if act == "bf16" else "f16"'
+  gated: gate != "none"
+  y_columns: n // 2 if gated else n
+
+  # Rounded X, with the words of operands.cuh. MXFP4's scales go into FP8 weights, and others' onto each span's sums.
+  rounded: act_quant != "none"
+  x_grouped: rounded and format == "fp8" and group > 0
+  # Integer sums would overflow beyond this k. FP8 sums keep few bits, so their error grows with k, and a gate doubles it.
+  longest_sum: 65536 if act_quant == "int8" else 16384 if gated else 32768
+  span: >
+    0 if not rounded else
+    stored_group if stored_group and (format != "mxfp4" or act_quant == "int8") else
+    128 if k > longest_sum else 0
 
   # Scale groups as a checkpoint stores them, in k. 0 means one scale a row.
   own_group: 16 if format == "nvfp4" else 32 if ggml or format == "mxfp4" else 0
@@ -99,15 +125,29 @@ let:
   panels: ceil_div(n, 64)
   padded_k: ceil_div(k, 256) * 256
 
+  # For test data. Large codes get small scales where sums would overflow fp16: a gate squares them.
+  scale_divisor: 64 if format == "fp8" or gated and bits == 8 else 1
+
   # What moe changes: the weights' leading axis, and the rows of X as given, as tiled and as made ready.
   experts: 1
   stack: "[]"
   x_rows: m
   tile_rows: m
   ready_rows: m
+  wide_output: q8_1
+  # Whether the main loop copies X token by token, or as boxes of neighbouring rows.
+  gathers: not wgmma
 
   # The buffer that the main loop reads: X itself, unless a launch must first quantise or permute it.
-  operand: '"x_ready" if q8_1 or act_order else "x"'
+  prepares_x: q8_1 or act_order or rounded
+  operand: '"x_ready" if prepares_x else "x"'
+  operand_row_bytes: padded_k if rounded else ceil_div(k, 64) * 128 if q8_1 else k * 2
+  # The scales of rounded X lie so that the main loop's copies find them together: see round.cu.
+  scale_rows: ready_rows if gathers else ceil_div(m, tile_m) * tile_m
+  scale_row_stride: padded_k // 128 if gathers else 1
+  scale_line_stride: 1 if gathers else scale_rows
+  # A thread rounds 32 k at a time.
+  rounding_threads: min(1024, ceil_div(padded_k, 1024) * 32)
 
   # Short names for the config. wgmma exists on sm_90a alone, and later cards do not have it.
   has_wgmma: arch == 90 and not q8_1
@@ -120,8 +160,11 @@ let:
   # Shared memory, in bytes. Each main loop asserts that pipeline_bytes is what it uses.
   # A stage holds X, codes and scales. With wgmma the teams share one ring of stages; with mma each has its own.
   stage_k: tile_k * warps_k if wgmma else tile_k
-  stage_bytes: stage_k * tile_m * 2 + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
-  pipeline_bytes: (32768 if lookup else 0) + (tile_m * tile_n * 2 if staged else 0) + stages * stage_bytes * (1 if wgmma else warps_k)
+  x_bytes: 1 if rounded else 2
+  token_bytes: stage_k * x_bytes + (stage_k // 32 if x_grouped else 4 if rounded and wgmma else 0)
+  stage_bytes: tile_m * token_bytes + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
+  staged_bytes: tile_m * (tile_n * (1 if gated else 2) + 16) if staged else 0
+  pipeline_bytes: (32768 if lookup else 0) + staged_bytes + stages * stage_bytes * (1 if wgmma else warps_k)
   # After the main loop, the same memory holds the teams' fp32 sums and what a cluster's blocks send each other.
   sum_bytes: >
     (warps_k * tile_m * tile_n * 4 if warps_k > 1 else 0) + (tile_m * tile_n * 4 + split * 512 if schedule == "cluster" else 0)
@@ -131,9 +174,12 @@ let:
   # An estimate of one thread's registers, to rule out configs that would spill without compiling them.
   # sm_70 keeps four partial products apart until the end, and before sm_80 the next stage waits in registers.
   sum_registers: row_tiles * tile_m // 2 * (4 if arch < 75 else 1)
-  x_copies: ceil_div(tile_m * tile_k, 256 * warps_n)
+  x_copies: ceil_div(tile_m * tile_k * x_bytes, 512 * warps_n)
   held_registers: 0 if arch >= 80 else 4 * x_copies + row_tiles * bits * tile_k // 64
+  # With spans, wgmma has a second set of sums for one row tile.
   registers: >
+    sum_registers + tile_m // 2 + 30 if wgmma and span else
+    sum_registers + row_tiles * (8 * depth + 4) + 22 if wgmma and rounded else
     sum_registers + row_tiles * (bits + meta_words + 2) + 20 +
     (8 * row_tiles * depth if wgmma else 6 * row_tiles + 2 * x_copies + held_registers)
 
@@ -143,16 +189,20 @@ let:
   register_limit: math_registers or min(255, 512 // (ceil_div(warps, 4) + wgmma) // 8 * 8)
 
   # The grid, as in work.cuh. The first `whole` tiles are one item each, and the rest are `split` items each.
-  tiles: ceil_div(tile_rows, tile_m) * ceil_div(n, tile_n)
-  whole: tiles // sms * sms if schedule == "tail" else 0
+  # A tile takes `multicast` SMs, so the card has `places` for them.
+  places: sms // multicast
+  tiles: ceil_div(tile_rows, tile_m) * ceil_div(n, multicast * tile_n)
+  whole: tiles // places * places if schedule == "tail" else 0
   items: whole + (tiles - whole) * split
   # Tiles whose parts meet in the workspace. Those of a cluster meet in shared memory.
-  parted: tiles - whole if split > 1 and schedule != "cluster" else 0
+  parted: (tiles - whole) * multicast if split > 1 and schedule != "cluster" else 0
+  blocks: multicast * (items if schedule in ["grid", "cluster"] else min(items, places))
+  cluster_blocks: multicast * (split if schedule == "cluster" else 1)
   # The kernel divides by `split` with a multiplication, as a real division would delay its first load.
   inverse: ceil_div(2**32, max(split, 2))
 
 constraints:
-  wgmma needs sm_90 and 16-bit activations: not wgmma or has_wgmma
+  wgmma needs sm_90, and activations other than q8_1: not wgmma or has_wgmma
   # mma's tile is 16 rows.
   warps share the rows evenly: tile_n % (16 * warps_n) == 0 and row_tiles <= 8
   at most 16 math warps: warps <= 16
@@ -160,15 +210,19 @@ constraints:
   wgmma runs on warpgroups: not wgmma or warps_n % 4 == 0 and stage_k <= 256
   # The next batch is decoded while one runs, so a stage needs at least two.
   wgmma alternates two sets of registers: not wgmma or depth < 4 or tile_k > 64
+  a stage holds whole lines of rounded X: not rounded or tile_k >= 128
+  a batch stays within a step or a span of rounded X: not rounded or depth <= (span or 64) // 32
+  each of the blocks that share X loads whole groups of eight tokens: tile_m % (8 * multicast) == 0
   two stages without cp.async: arch >= 80 or stages == 2
   registers: registers <= register_limit
   shared memory: shared_bytes <= max_shared
   clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and split > 1
+  a cluster has at most 8 blocks: cluster_blocks <= 8
   # Teams add their sums in the pipeline's memory, which a persistent block is already refilling.
   persistent blocks need wgmma and one team: schedule in ["grid", "cluster"] or wgmma and warps_k == 1
-  # A tensor map's strides are multiples of 16 bytes.
+  # The copy engine moves multiples of 16 bytes.
   a staged store needs whole tiles, and rows of Y that are 16 bytes apart: >
-    not staged or warps_k == 1 and (split == 1 or schedule == "tail") and n % 8 == 0
+    not staged or warps_k == 1 and (split == 1 or schedule == "tail") and y_columns % 8 == 0
   the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
   # Dividing by `inverse` is exact below this.
   the grid fits: tiles * split < 2**29
@@ -180,11 +234,12 @@ prune:
   odd token tiles are for wgmma: wgmma or tile_m in [8, 16, 32, 64, 128]
   at least four warps: warps >= 4
   a stage is not unrolled too far: row_tiles * tile_k <= 512 and (wgmma or x_copies <= 8 and sum_registers * tile_k <= 16384)
-  the card is not left idle: 2 * tiles * split >= sms or n * k < 2**23
-  split only to fill the card: split == 1 or schedule == "tail" or tiles * (split - 1) <= 4 * sms
-  persistent blocks have more than one piece: schedule != "persistent" or items > sms
+  the card is not left idle: 2 * tiles * split >= places or n * k < 2**23
+  split only to fill the card: split == 1 or schedule == "tail" or tiles * (split - 1) <= 4 * places
+  persistent blocks have more than one piece: schedule != "persistent" or items > places
   staging pays when there is a next tile: not staged or tile_m >= 64 and schedule != "grid"
-  the tail is one wave: schedule != "tail" or split > 1 and whole > 0 and 0 < items - whole <= sms
+  multicast pays when X is much of the traffic: multicast == 1 or tile_m >= 96
+  the tail is one wave: schedule != "tail" or split > 1 and whole > 0 and 0 < items - whole <= places
 
 defines:
   ARCH: arch
@@ -196,6 +251,15 @@ defines:
   ZEROS: zeros
   BF16: act == "bf16"
   Q8_1: q8_1
+  ROUND_FP8: act_quant == "fp8"
+  ROUND_INT8: act_quant == "int8"
+  X_GROUPED: x_grouped
+  SPAN: span
+  ACT_ORDER: act_order
+  BIAS: bias
+  GATE: '"GATE_" + gate'
+  SCALE_DIVISOR: scale_divisor
+  WIDE_OUTPUT: wide_output
   MOE: 0
   # A macro, so that an even n stores two outputs at once with no test.
   ODD_N: n % 2
@@ -206,12 +270,12 @@ defines:
 
 buffers:
   x: {type: act_type, shape: "[x_rows, k]", fill: normal}
-  y: {role: output, type: act_type, shape: [m, n], expect: y_exact}
+  y: {role: output, type: act_type, shape: [m, y_columns], expect: y_exact}
 
   # The weights as a checkpoint stores them. Random scales stay in ranges that real ones have.
   weight:
     role: stored
-    type: '"i32" if format == "int4" else "i8" if format == "int8" else "u8"'
+    type: '"i32" if format == "int4" else "i8" if format == "int8" else "f8e4m3" if format == "fp8" else "u8"'
     shape: 'stack + ([k // 8, n] if format == "int4" else [n, k // 32 * (2 + 4 * bits) if ggml else k * bits // 8])'
     fill: bits
   scales:
@@ -219,10 +283,12 @@ buffers:
     when: not ggml
     type: '"f16" if format == "int4" else "u8" if own_group else "f32"'
     shape: 'stack + ([stored_groups, n] if format == "int4" else [n, stored_groups])'
-    range: '[118, 123] if format == "mxfp4" else [48, 126] if format == "nvfp4" else [0.005, 0.02]'
+    range: >
+      [118, 123] if format == "mxfp4" else [48, 126] if format == "nvfp4" else [0.005 / scale_divisor, 0.02 / scale_divisor]
   zero_points: {role: stored, when: zeros, type: i32, shape: "stack + [stored_groups, ceil_div(n, 8)]", fill: bits}
   g_idx: {role: stored, when: act_order, type: i32, shape: "stack + [k]", values: 0}
   global_scale: {role: stored, when: format == "nvfp4", type: f32, shape: [experts], range: [0.00005, 0.0001]}
+  biases: {role: stored, when: bias, type: f32, shape: "stack + [n]"}
   table_values:
     role: stored
     when: lookup
@@ -238,16 +304,18 @@ buffers:
   codes: {role: packed, type: u8, shape: [experts, panels, padded_k * 8 * bits]}
   meta: {role: packed, when: meta_words > 0, type: u8, shape: [experts, panels, padded_k // chunk_k * 128 * meta_words]}
   row_scales: {role: packed, type: f32, shape: [experts, panels * 64]}
+  row_biases: {role: packed, when: bias, type: f32, shape: [experts, panels * 64]}
   levels: {role: packed, when: lookup, type: u16, shape: [16]}
   order: {role: packed, when: act_order, type: i32, shape: [experts, k]}
 
   # X after quantising or permuting, and the sums and counters of split tiles.
-  x_ready: {role: workspace, when: q8_1 or act_order, type: u8, shape: 'ready_rows * (ceil_div(k, 64) * 128 if q8_1 else k * 2)'}
+  x_ready: {role: workspace, when: prepares_x, type: u8, shape: [ready_rows, operand_row_bytes]}
+  x_scales: {role: workspace, when: rounded, type: f32, shape: [scale_rows, padded_k // 128]}
   partials: {role: workspace, when: parted > 0, type: f32, shape: [parted, split, tile_m, tile_n]}
   arrivals: {role: counters, when: parted > 0, type: u32, shape: [parted]}
 
   x_exact: {role: reference, type: f32, shape: [x_rows, k]}
-  y_exact: {role: reference, type: f32, shape: [m, n]}
+  y_exact: {role: reference, type: f32, shape: [m, y_columns]}
 
 setup:
   block_scales:
@@ -257,6 +325,13 @@ setup:
     grid: ceil_div(experts * n * k // 32, 256)
     block: 256
     args: [weight, {i64: experts * n * k // 32}]
+  fp8_weights:
+    when: format == "fp8"
+    source: reference.cu
+    entry: draw_fp8_weights
+    grid: ceil_div(experts * n * k, 4096)
+    block: 256
+    args: [weight, {i64: experts * n * k}]
   group_order:
     when: act_order
     source: reference.cu
@@ -278,7 +353,8 @@ prepare:
     entry: pack_scales
     grid: [panels, experts]
     block: 64
-    args: [weight, scales, zero_points, global_scale, table_values, meta, row_scales, levels, {u32: n}, {u32: k}]
+    args: [weight, scales, zero_points, global_scale, table_values, biases, meta, row_scales, row_biases, levels,
+           {u32: n}, {u32: k}]
   codes:
     source: pack.cu
     entry: pack_codes
@@ -293,12 +369,19 @@ reference:
     grid: ceil_div(x_rows * k, 256)
     block: 256
     args: [x, x_exact, {i64: x_rows * k}]
+  rounding:
+    when: rounded
+    source: reference.cu
+    entry: round_exactly
+    grid: ceil_div(x_rows * (stored_groups if x_grouped else 1), 8)
+    block: 256
+    args: [x_exact, {i64: x_rows}, {i64: k}, {i64: group if x_grouped else k}]
   product:
     source: reference.cu
     entry: reference
-    grid: ceil_div(ceil_div(m, 8) * n, 8)
+    grid: ceil_div(ceil_div(m, 8) * y_columns, 8)
     block: 256
-    args: [x_exact, weight, scales, zero_points, g_idx, global_scale, table_values, null, null, y_exact,
+    args: [x_exact, weight, scales, zero_points, g_idx, global_scale, table_values, biases, null, null, y_exact,
            {i64: m}, {i64: n}, {i64: k}, {i32: 1}, {i32: 1}, {i32: 1}]
 
 launches:
@@ -309,8 +392,15 @@ launches:
     grid: ceil_div(x_rows * ceil_div(k, 64), 16)
     block: 256
     args: [x, x_ready, {u32: k}, {u32: x_rows}]
+  round:
+    when: rounded
+    source: round.cu
+    entry: round_activations
+    grid: m
+    block: rounding_threads
+    args: [x, order, null, x_ready, x_scales, {u32: k}, {u32: 1}, {u32: 1}, {u32: scale_row_stride}, {u32: scale_line_stride}]
   permute:
-    when: act_order
+    when: act_order and not rounded
     source: activations.cu
     entry: permute_activations
     grid: [m, "ceil_div(k, 256)"]
@@ -321,26 +411,27 @@ launches:
     entry: gemm
     grid: items
     block: 32 * warps
-    cluster: split if schedule == "cluster" else 1
+    cluster: cluster_blocks
+    overlap: rounded and arch >= 90
     shared: shared_bytes
-    args: [{buffer: operand}, codes, meta, row_scales, levels, y, partials, arrivals,
+    args: [{buffer: operand}, codes, meta, row_scales, row_biases, levels, x_scales, y, partials, arrivals,
            {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
   wgmma:
     when: wgmma
     entry: gemm
     target_suffix: a
     # The block has one more warp for the producer, or a whole warpgroup if that must give registers away.
-    grid: items if schedule in ["grid", "cluster"] else min(items, sms)
+    grid: blocks
     block: 32 * warps + (128 if math_registers else 32)
-    cluster: split if schedule == "cluster" else 1
+    cluster: cluster_blocks
+    overlap: rounded
     shared: shared_bytes
-    args: [{tensor_map: {buffer: operand, type: u16, shape: [m, k], box: [tile_m, 64], swizzle: 128}},
-           # Unused unless the store is staged, and then n is a multiple of 8.
-           {tensor_map: {buffer: '"y" if staged else operand', type: u16, shape: "[m, n if staged else k]", box: [tile_m, 64], swizzle: 128}},
-           codes, meta, row_scales, levels, y, partials, arrivals,
+    args: [{tensor_map: {buffer: operand, type: u16, shape: [m, operand_row_bytes // 2], box: [tile_m // multicast, 64], swizzle: 128}},
+           codes, meta, row_scales, row_biases, levels, x_scales, y, partials, arrivals,
            {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
 
 # Both Y and each scaled weight are rounded to the activations' type, and bf16 has three bits fewer.
-tolerance: 8e-3 if act == "bf16" else 1e-3
-work: {flops: 2 * m * n * k, bytes: stored_bytes + m * (n + k) * (4 if q8_1 else 2)}
+# FP8 tensor cores keep about 14 bits of a sum.
+tolerance: 8e-3 if act == "bf16" or act_quant == "fp8" else 1e-3
+work: {flops: 2 * m * n * k, bytes: stored_bytes + m * (y_columns + k) * (4 if q8_1 else 2)}
 cublas: {type: '"bf16" if act == "bf16" else "f16"', m: m, n: n, k: k, transpose_b: true}

@@ -1,9 +1,10 @@
 // The packed weight layout, version 1. It depends on the format and the activation type, never on
-// m or a config. k is in natural order.
+// m, act_quant or a config. k is in natural order.
 //
 //   codes       [expert][panel][step][tile][BITS / 4][lane][16 bytes]
 //   meta        [expert][panel][chunk][tile][row pair][META_WORDS]    group scales, then zero points
 //   row_scales  [expert][row]                                         fp32, applied to the sums
+//   row_biases  [expert][row]                                         fp32, added to the sums
 //   levels      [16]                                                  a table format's values
 //
 // A panel is 64 rows, a tile 16 rows, a step 64 k, and a chunk one scale group or one step,
@@ -11,6 +12,7 @@
 //
 // A lane's words are its tensor-core A fragments for the step. Fragment rows g and g + 8 hold the
 // tile's rows 2g and 2g + 1: a lane's two outputs for a token are then neighbours in Y.
+// With a gate, rows 2i and 2i + 1 are the gate and the up row of Y's column i, so one lane has both.
 //
 // Group scales are stored relative to a power of two in row_scales, so that they keep their
 // precision in 16 bits whatever their size.
@@ -27,8 +29,15 @@
 #define FORMAT_q4_0 7
 #define FORMAT_int8 8
 #define FORMAT_q8_0 9
+#define FORMAT_fp8 10
+
+#define GATE_none 0
+#define GATE_silu 1
+#define GATE_gelu_tanh 2
+#define GATE_swiglu_oai 3
 
 #define E2M1 (FORMAT <= FORMAT_nvfp4)
+#define E4M3 (FORMAT == FORMAT_fp8)
 #define TABLE (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4)
 #define BYTE_SCALES (FORMAT == FORMAT_mxfp4 || FORMAT == FORMAT_nvfp4)
 
@@ -37,6 +46,14 @@ constexpr u32 K_ALIGN = 256;
 // GROUP is 0 where a row has one scale and no zero point: there is no meta then.
 constexpr u32 CHUNK_K = GROUP > 64 ? GROUP : 64;
 constexpr u32 CHUNK_GROUPS = GROUP ? CHUNK_K / GROUP : 0;
+
+// A minifloat's bits, moved into a 16-bit float, are its value over this.
+constexpr float SHRINK = E2M1 ? (BF16 ? 0x1p126f : 0x1p14f) : E4M3 ? (BF16 ? 0x1p120f : 0x1p8f) : 1;
+// MXFP4's scales reach up to fp16's largest power of two, to leave the most room below.
+constexpr float LIFT = FORMAT == FORMAT_mxfp4 && !BF16 ? 2 : 1;
+// Packed scales are this many times their own value, which makes up for SHRINK. nvfp4 has factors of its own.
+constexpr float GROUP_GAIN = SHRINK * LIFT,
+                ROW_GAIN = !BF16 && !GROUP ? SHRINK : 1 / LIFT;
 
 // Sizes in 16-byte vectors.
 constexpr u32 TILE_CODES = 8 * BITS,  // 16 rows by 64 k by BITS, over a vector's 128 bits

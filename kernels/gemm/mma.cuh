@@ -1,16 +1,12 @@
 // mma.sync on every architecture, behind the shape of m16n8k16: weights are the A operand and eight
-// tokens the B operand. X lies in shared memory as 128 bytes a token, with its 16-byte vectors
-// swizzled by the token's number.
+// tokens the B operand.
 #pragma once
-#include "ptx.cuh"
-
-// A token's row spans all 32 banks. Without the XOR, the same vector of eight tokens would share four of them.
-INLINE u32 swizzled(u32 token, u32 vector) { return token * 8 + (vector ^ token % 8); }
+#include "operands.cuh"
 
 #if ARCH >= 75
 // With g = lane / 4 and t = lane % 4, a lane holds fragment rows g and g + 8, for tokens 2t and 2t + 1.
 struct Accumulator {
-  float v[4] = {};
+  Running v[4] = {};
   // Leaves the sums in m16n8k16's layout, which is the only one that finish() knows.
   INLINE void gather(float (&out)[4]) const {
     UNROLL for (u32 i = 0; i < 4; i++)
@@ -29,23 +25,24 @@ INLINE void load_tokens(u32 (&b)[4], const uint4* eight_tokens, u32 half, u32 sl
                : "memory");
 }
 
-INLINE void mma(Accumulator& c, const u32 (&a)[4], u32 b0, u32 b1) {
+// 16 rows by 8 tokens by one slice of floats.
+INLINE void mma(float (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 #if ARCH >= 80
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." HALF "." HALF
+  asm("mma.sync.aligned.m16n8" SLICE_SHAPE ".row.col.f32." OPERAND_TYPES
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(c.v[0]), "+f"(c.v[1]), "+f"(c.v[2]), "+f"(c.v[3])
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 #else
   // sm_75 multiplies 8 k at a time, and has no bf16.
   UNROLL for (u32 i = 0; i < 2; i++)
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(c.v[0]), "+f"(c.v[1]), "+f"(c.v[2]), "+f"(c.v[3])
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
         : "r"(a[2 * i]), "r"(a[2 * i + 1]), "r"(i ? b1 : b0));
 #endif
 }
 
 // 16 rows by 8 tokens by 32 k of signed bytes.
-INLINE void mma_bytes(u32 (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+INLINE void mma(int (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 #if ARCH >= 80
   asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
@@ -90,9 +87,9 @@ INLINE void load_tokens(u32 (&b)[4], const uint4* eight_tokens, u32 half, u32 sl
     b[i] = ((const u32*)(eight_tokens + swizzled(slot / 4, 4 * half + i)))[slot % 4];
 }
 
-INLINE void mma(Accumulator& c, const u32 (&a)[4], u32 b0, u32 b1) {
+INLINE void mma(float (&c)[2][8], const u32 (&a)[4], u32 b0, u32 b1) {
   UNROLL for (u32 i = 0; i < 2; i++) {
-    float* v = c.v[i];
+    float* v = c[i];
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, {%8, %9}, {%10, %11},"
                  " {%0, %1, %2, %3, %4, %5, %6, %7};"
                  : "+f"(v[0]), "+f"(v[1]), "+f"(v[2]), "+f"(v[3]), "+f"(v[4]), "+f"(v[5]), "+f"(v[6]), "+f"(v[7])

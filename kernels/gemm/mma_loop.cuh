@@ -1,18 +1,18 @@
 // The mma.sync main loop. Each team runs its own ring of STAGES stages. A team of one warp waits for
 // no other; larger ones share one barrier a stage, since racecheck cannot follow a barrier for each.
 #pragma once
-#include "decode.cuh"
 #include "finish.cuh"
 #include "mma.cuh"
 
 constexpr u32 TEAM_THREADS = 32 * WARPS_N,
               STAGE_CHUNKS = at_least_one(TILE_K / CHUNK_K);
 
-// A stage, in vectors: the team's X, then each warp's codes and scales.
-constexpr u32 STAGE_X = STEPS * TILE_M * 8;  // a token's step is 64 halves, or 8 vectors
+// A stage, in vectors: the team's X, then each warp's codes and scales, then X's group scales.
+constexpr u32 STAGE_X = LINES * TILE_M * 8;
 constexpr u32 WARP_CODES = STEPS * ROW_TILES * TILE_CODES,
               WARP_META = STAGE_CHUNKS * ROW_TILES * TILE_META;
-constexpr u32 STAGE = STAGE_X + WARPS_N * (WARP_CODES + WARP_META);
+constexpr u32 X_SCALES_AT = STAGE_X + WARPS_N * (WARP_CODES + WARP_META),
+              STAGE = X_SCALES_AT + (X_GROUPED ? LINES * TILE_M / 4 : 0);
 // The manifest works out the same size, to rule configs out before they are compiled.
 static_assert(TABLE_BYTES + WARPS_K * STAGES * STAGE * 16 == PIPELINE_BYTES, "kernel.yaml disagrees");
 
@@ -24,7 +24,7 @@ struct Loader {
   static constexpr u32 CODE_COPIES = WARP_CODES / 32,
                        COPIES = CODE_COPIES + META_COPIES + X_COPIES;
   // A thread always copies the same vector of a row, from tokens that are this far apart.
-  static constexpr u32 TOKENS_APART = TEAM_THREADS / (8 * STEPS);
+  static constexpr u32 TOKENS_APART = TEAM_THREADS / (8 * LINES);
 
   const Call& c;
   const uint4* activations;
@@ -40,7 +40,7 @@ struct Loader {
       column,  // its first token within the tile
       vector;  // which vector of that token's stage it copies
 
-  INLINE Loader(const Call& c, const Work& w, const uint4* activations, u32 pairs_per_row, u32 team, u32 warp_n)
+  INLINE Loader(const Call& c, const Work& w, const uint4* activations, u32 team, u32 warp_n)
       : c(c), activations(activations), unit(w.begin + team) {
     Layout layout(c.n, c.k);
     lane = threadIdx.x % 32;
@@ -53,16 +53,15 @@ struct Loader {
       meta[i] = layout.meta(w.row_tile(layout, warp_n, tile % ROW_TILES)) +
                 (chunk(unit) + tile / ROW_TILES) * PANEL_META + piece % at_least_one(TILE_META);
     }
-    column = (warp_n * 32 + lane) / (8 * STEPS);
-    vector = lane % (8 * STEPS);
+    column = (warp_n * 32 + lane) / (8 * LINES);
+    vector = lane % (8 * LINES);
     // X is not padded as the weights are. Past the end of a row, or of the batch, zeros are copied.
-    u32 x_vectors = Q8_1 ? ceil_div(c.k, 64) * 8 : c.k / 8,
-        first = unit * (8 * STEPS) + vector;
-    x_left = x_vectors - first;
+    u32 first = unit * (8 * LINES) + vector;
+    x_left = x_vectors(c.k) - first;
     UNROLL for (u32 i = 0; i < X_COPIES; i++) {
       int token = w.token(c, min(column + i * TOKENS_APART, TILE_M - 1));
       tokens += token >= 0;
-      x[i] = u32(max(token, 0)) / pairs_per_row * x_vectors + first;
+      x[i] = c.x_row(token) * x_vectors(c.k) + first;
     }
     if (x_left <= 0) tokens = 0;
   }
@@ -77,8 +76,8 @@ struct Loader {
     UNROLL for (int i = 0; i < int(META_COPIES); i++)
       pin(meta[i] += chunks * PANEL_META);
     UNROLL for (u32 i = 0; i < X_COPIES; i++)
-      pin(x[i] += WARPS_K * STEPS * 8);
-    x_left -= WARPS_K * STEPS * 8;
+      pin(x[i] += WARPS_K * LINES * 8);
+    x_left -= WARPS_K * LINES * 8;
     unit += WARPS_K;
     pin(tokens = x_left > 0 ? tokens : 0);
   }
@@ -106,6 +105,11 @@ struct Loader {
   // Commits even when there is nothing to copy, because await_oldest() counts groups.
   INLINE void start(u32 stage, u32 end) {
     if (unit < end) each([&](u32, u32 to, const uint4* from, bool valid) { copy_async(stage + to * 16, from, valid); });
+    // Whoever copies the start of a line copies its scale too.
+    if (X_GROUPED && unit < end && vector % 8 == 0)
+      UNROLL for (u32 i = 0; i < X_COPIES; i++)
+        if (u32 token = column + i * TOKENS_APART; token < TILE_M)
+          copy_async(stage + X_SCALES_AT * 16 + (vector / 8 * TILE_M + token) * 4, c.x_scales + x[i] / 8);
     commit_copies();
   }
   INLINE void land(u32, u32) { advance(); }
@@ -127,7 +131,9 @@ struct Loader {
 using Accumulators = Accumulator[ROW_TILES][TOKEN_TILES];
 
 #if Q8_1
-INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* x, u32 slot, u32) {
+INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* stage, u32 step, u32 slot,
+                          u32) {
+  const uint4* x = stage + step * TILE_M * 8;
   UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) {
     u32 b[4];
     load_tokens(b, x + t * 64, 0, slot);
@@ -137,39 +143,54 @@ INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], 
     // One integer mma covers exactly one ggml block, so both scales apply to its whole sum.
     UNROLL for (u32 block = 0; block < 2; block++)
       UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
-        u32 a[4],
-            dot[4] = {INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS};
+        u32 a[4];
+        int dot[4] = {INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS, INT_BIAS_BITS};
         expand(a, packed[r], block);
-        mma_bytes(dot, a, b[2 * block], b[2 * block + 1]);
+        mma(dot, a, b[2 * block], b[2 * block + 1]);
         UNROLL for (u32 i = 0; i < 4; i++) {
           float4 s = scales[i % 2];
           // dot reads as INT_BIAS + sum. One fma scales it by X's d and takes the bias off.
-          float scaled = fmaf(__uint_as_float(dot[i]), block ? s.z : s.x, block ? s.w : s.y);
+          float scaled = fmaf(__int_as_float(dot[i]), block ? s.z : s.x, block ? s.w : s.y);
           acc[r][t].v[i] = fmaf(scaled, from_fp16(packed[r].meta[block] >> i / 2 * 16), acc[r][t].v[i]);
         }
       }
   }
 }
 #else
-INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* x, u32 slot, u32 table) {
-  UNROLL for (u32 half = 0; half < 2; half++) {
+INLINE void multiply_step(Accumulators& acc, const Packed (&packed)[ROW_TILES], const uint4* stage, u32 step, u32 slot,
+                          u32 table) {
+  u32 line = step * STEP_SLICES / 4;
+  // Half a line is two slices, which one load of X covers.
+  UNROLL for (u32 first = 0; first < STEP_SLICES; first += 2) {
     // Decoding costs more than a load of X, so weights are decoded once and reused for every token tile.
     u32 a[2][ROW_TILES][4];
     UNROLL for (u32 j = 0; j < 2; j++)
       UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-        decode(a[j][r], packed[r], 2 * half + j, table);
+        decode_slice(a[j][r], packed[r], first + j, table);
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++) {
       u32 b[4];
-      load_tokens(b, x + t * 64, half, slot);
+      load_tokens(b, stage + line * TILE_M * 8 + t * 64, (step * STEP_SLICES + first) % 4 / 2, slot);
+#if SPAN
+      float2 x_scales = X_GROUPED ? ((const float2*)(stage + X_SCALES_AT))[line * TILE_M / 2 + t * 4 + slot % 4] : float2{};
+      Product products[ROW_TILES][4];
+      UNROLL for (u32 j = 0; j < 2; j++)
+        UNROLL for (u32 r = 0; r < ROW_TILES; r++) {
+          // A longer span is added a step at a time.
+          if (j == 0 || SPAN == 32) products[r][0] = products[r][1] = products[r][2] = products[r][3] = 0;
+          mma(products[r], a[j][r], b[2 * j], b[2 * j + 1]);
+          if (j == 1 || SPAN == 32) add_span(acc[r][t].v, products[r], span_scales(packed[r], j), x_scales);
+        }
+#else
       UNROLL for (u32 j = 0; j < 2; j++)
         UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-          mma(acc[r][t], a[j][r], b[2 * j], b[2 * j + 1]);
+          mma(acc[r][t].v, a[j][r], b[2 * j], b[2 * j + 1]);
+#endif
     }
   }
 }
 #endif
 
-INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pairs_per_row) {
+INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x) {
   extern __shared__ __align__(128) uint4 header[];
   uint4* memory = header + (ARCH >= 90 ? 8 : 0);  // room for finish()'s barrier
   // The shuffle tells the compiler that the whole warp has one value, so it can use uniform registers.
@@ -179,16 +200,14 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
   u32 slot = fragment_slot(threadIdx.x % 32);
 
   // The first copies start before any other set-up, which then hides their latency.
-  Loader loader(c, w, x, pairs_per_row, team, warp_n);
+  Loader loader(c, w, x, team, warp_n);
   u32 current = shared_address(memory) + TABLE_BYTES + team * STAGES * STAGE * 16,
       vacant = current;
   _Pragma("unroll 1") for (u32 s = 0; s < STAGES - 1; s++, vacant += STAGE * 16) {
     loader.start(vacant, w.end);
     loader.land(vacant, w.end);
   }
-  float2 row_scales[ROW_TILES];
-  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-    row_scales[r] = load_early(c.row_scales + w.row_tile(Layout(c.n, c.k), warp_n, r) * 8 + threadIdx.x % 32 / 4);
+  RowFactors rows(c, w, warp_n);
   u32 table = fill_table<MATH_THREADS>(memory, c.levels);
 
   Accumulators acc;
@@ -211,7 +230,7 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
       UNROLL for (u32 r = 0; r < ROW_TILES; r++)
         packed[r].load(own + (step * ROW_TILES + r) * TILE_CODES,
                        own + WARP_CODES + (step * 64 / CHUNK_K * ROW_TILES + r) * TILE_META, slot);
-      multiply_step(acc, packed, stage + step * TILE_M * 8, slot, table);
+      multiply_step(acc, packed, stage, step, slot, table);
     }
 
     loader.land(vacant, w.end);
@@ -227,6 +246,11 @@ INLINE void multiply_tile(const Call& c, const Work& w, const uint4* x, u32 pair
   UNROLL for (u32 r = 0; r < ROW_TILES; r++)
     UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
       acc[r][t].gather(sums[r][t]);
-  scale_rows(sums, row_scales);
+  if (ROUNDED && !X_GROUPED && w.end > w.begin)
+    scale_tokens(sums, [&](u32 pair) {
+      auto scale = [&](u32 column) { return c.x_scales[c.x_row(w.token(c, column)) * (x_vectors(c.k) / 8)]; };
+      return make_float2(scale(2 * pair), scale(2 * pair + 1));
+    });
+  rows.apply(sums, c, w, team);
   finish(c, w, sums, (float4*)memory, warp);
 }

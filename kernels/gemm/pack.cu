@@ -4,19 +4,22 @@
 
 #define GGML (FORMAT == FORMAT_q4_0 || FORMAT == FORMAT_q8_0)
 
-// Reads one expert's weights as a checkpoint has them.
+// Reads one expert's weights as a checkpoint has them. Rows are counted as they are packed.
 struct Stored {
   const u8 *weight, *scales;
   u32 n, k;
 
   INLINE u32 groups() const { return STORED_GROUP ? ceil_div(k, at_least_one(STORED_GROUP)) : 1; }
-  INLINE u64 flat(u32 row) const { return u64(blockIdx.y) * n + row; }
+  // A checkpoint has all of a gate's rows, and then the up rows.
+  INLINE u32 source(u32 row) const { return GATE ? row % 2 * (n / 2) + row / 2 : row; }
+  INLINE u64 flat(u32 row) const { return u64(blockIdx.y) * n + source(row); }
   INLINE const u8* block(u32 row, u32 b) const { return weight + (flat(row) * (k / 32) + b) * (2 + 4 * BITS); }
 
   // Integer codes are unsigned: offset by 8 or 128.
   INLINE u32 code(u32 row, u32 col) const {
     if (FORMAT == FORMAT_int4)
-      return ((const u32*)weight)[(u64(blockIdx.y) * (k / 8) + col / 8) * n + row] >> col % 8 * 4 & 15;
+      return ((const u32*)weight)[(u64(blockIdx.y) * (k / 8) + col / 8) * n + source(row)] >> col % 8 * 4 & 15;
+    if (E4M3) return weight[flat(row) * k + col];
     if (FORMAT == FORMAT_int8) return weight[flat(row) * k + col] ^ 128;
     if (FORMAT == FORMAT_q8_0) return block(row, col / 32)[2 + col % 32] ^ 128;
     if (FORMAT == FORMAT_q4_0) return block(row, col / 32)[2 + col % 16] >> col % 32 / 16 * 4 & 15;
@@ -28,7 +31,8 @@ struct Stored {
 
   INLINE float scale(u32 row, u32 group) const {
     if (GGML) return from_fp16(*(const u16*)block(row, group));
-    if (FORMAT == FORMAT_int4) return from_fp16(((const u16*)scales)[(u64(blockIdx.y) * groups() + group) * n + row]);
+    if (FORMAT == FORMAT_int4)
+      return from_fp16(((const u16*)scales)[(u64(blockIdx.y) * groups() + group) * n + source(row)]);
     if (FORMAT != FORMAT_mxfp4) return ((const float*)scales)[flat(row) * groups() + group];
     // A block of zeros may carry any exponent, and must not set the row's range.
     const uint4 codes = ((const uint4*)weight)[flat(row) * groups() + group];
@@ -61,20 +65,20 @@ KERNEL pack_order(const u32* g_idx, u32* order, u32 k) {
     order[next++] = 0;
 }
 
-// One thread for each row: its row scale, group scales and zero points.
+// One thread for each row: its row scale, bias, group scales and zero points.
 KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, const float* global_scale,
-                   const float* table, u32* meta, float* row_scales, u16* levels, u32 n, u32 k) {
+                   const float* table, const float* biases, u32* meta, float* row_scales, float* row_biases,
+                   u16* levels, u32 n, u32 k) {
   Stored stored{weight, scales, n, k};
   Layout layout(n, k);
   u32 row = thread_in_grid(),
       groups = stored.groups();
   u64 panel = u64(blockIdx.y) * layout.panels + row / 64;
   if (TABLE && row < 16 && blockIdx.y == 0) levels[row] = to_half(table[row] / table_range(table));
+  if (BIAS) row_biases[panel * 64 + row % 64] = row < n ? biases[stored.flat(row)] : 0;
 
-  // MXFP4's scales reach up to fp16's largest power of two, to leave the most room below.
-  constexpr float LIFT = FORMAT == FORMAT_mxfp4 && !BF16 ? 2 : 1;
   // What the decoder's output must be multiplied by, apart from the format's own scales.
-  float gain = E2M1 && !BF16 && !GROUP ? 0x1p14f : Q8_1 && BITS == 4 ? 0x1p-4f : table_range(table) / LIFT;
+  float gain = Q8_1 && BITS == 4 ? 0x1p-4f : table_range(table) * ROW_GAIN;
   // Padding rows keep 0. nvfp4's factor completes what scale_pair() starts: 2^7 * 2^7, or 2^118 * 2^8.
   float range = 0;
   if (row < n && FORMAT == FORMAT_nvfp4) {
@@ -91,17 +95,14 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
   for (u32 g = 0; g < layout.chunks * CHUNK_GROUPS; g++) {
     u32 chunk = g / at_least_one(CHUNK_GROUPS),
         within = g % at_least_one(CHUNK_GROUPS),
-        source = STORED_GROUP ? g : 0;
+        group = STORED_GROUP ? g : 0;
     u32* record = meta + ((panel * layout.chunks + chunk) * 32 + row % 64 / 2) * META_WORDS;
-    bool real = row < n && source < groups;
+    bool real = row < n && group < groups;
     u32 bits = 0;
     if (real && FORMAT == FORMAT_nvfp4) {
       bits = stored.scale_byte(row, g) & 127;
     } else if (real) {
-      // E2M1 decodes to a tiny multiple of its value, which the scale makes up for.
-      bits = to_half((STORED_GROUP ? stored.scale(row, g) / range : 1) * (!E2M1  ? 1
-                                                                          : BF16 ? 0x1p126f
-                                                                                 : 0x1p14f * LIFT));
+      bits = to_half((STORED_GROUP ? stored.scale(row, g) / range : 1) * GROUP_GAIN);
       if (BYTE_SCALES) bits >>= BF16 ? 7 : 8;
     }
     if (BYTE_SCALES)
@@ -110,9 +111,8 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
       ((u16*)record)[2 * within + row % 2] = bits;
 #if ZEROS
     // GPTQ stores each zero point less one.
-    u32 zero =
-        real ? (zero_points[(u64(blockIdx.y) * groups + source) * ceil_div(n, 8) + row / 8] >> row % 8 * 4) + 1 & 15
-             : 0;
+    const u32* words = zero_points + (u64(blockIdx.y) * groups + group) * ceil_div(n, 8);
+    u32 zero = real ? (words[stored.source(row) / 8] >> stored.source(row) % 8 * 4) + 1 & 15 : 0;
     ((u16*)record)[2 * (CHUNK_GROUPS + within) + row % 2] = zero_bias(zero, zero) >> row % 2 * 16;
 #endif
   }
@@ -129,12 +129,13 @@ KERNEL pack_codes(const u8* weight, const u32* order, u32* codes, u32 n, u32 k) 
   codes += ((u64(blockIdx.y) * gridDim.x + blockIdx.x) * PANEL_CODES + tile * TILE_CODES + lane) * 4;
 
   // A fragment register holds WIDTH neighbouring k of one row; a word holds REGISTERS of them.
+  // Those are neighbours, except that an E4M3 word has both registers of one row.
   constexpr u32 WIDTH = Q8_1 ? 4 : 2,
                 REGISTERS = 32 / BITS / WIDTH;
   _Pragma("unroll 1") for (u32 w = 0; w < BITS; w++) {
     u32 word = 0;
     UNROLL for (u32 e = 0; e < REGISTERS * WIDTH; e++) {
-      u32 reg = w * REGISTERS + e / WIDTH,
+      u32 reg = E4M3 ? w / 2 * 4 + w % 2 + e / WIDTH * 2 : w * REGISTERS + e / WIDTH,
           row = first_row + reg % 2;
       u32 col = first_col + (reg / 2 * 4 + lane % 4) * WIDTH + e % WIDTH;
       if (row < n && col < k)

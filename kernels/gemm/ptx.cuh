@@ -41,6 +41,12 @@ INLINE u16 to_half(float f) {
   return h;
 }
 
+// One of a pair of halves.
+INLINE float from_half(u32 pair, bool high) {
+  if (BF16) return __uint_as_float(high ? pair & 0xFFFF0000 : pair << 16);
+  return from_fp16(high ? pair >> 16 : pair);
+}
+
 INLINE u32 to_half2(float low, float high) {
 #if ARCH >= 80
   u32 pair;
@@ -82,6 +88,26 @@ INLINE u32 logic(u32 a, u32 b, u32 c) {
 INLINE u32 and_or(u32 a, u32 mask, u32 set) { return logic<(0xF0 & 0xCC) | 0xAA>(a, mask, set); }
 INLINE u32 blend(u32 mask, u32 a, u32 b) { return logic<(0xF0 & 0xCC) | (0x0F & 0xAA)>(mask, a, b); }
 
+// Each nibble of `choice` picks one of the eight bytes. Unlike __byte_perm, this heeds a nibble's top bit,
+// which asks for the byte's sign in all eight bits.
+INLINE u32 pick_bytes(u32 low, u32 high, u32 choice) {
+  u32 d;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(d) : "r"(low), "r"(high), "r"(choice));
+  return d;
+}
+
+// For launches that overlap. The first lets the next launch start. The second returns when the one before has ended.
+INLINE void allow_next_launch() {
+#if ARCH >= 90
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+INLINE void await_previous_launch() {
+#if ARCH >= 90
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // PTX addresses shared memory with 32 bits.
 INLINE u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); }
 INLINE uint4* shared_at(u32 address) { return (uint4*)__cvta_shared_to_generic(address); }
@@ -89,6 +115,7 @@ INLINE uint4* shared_at(u32 address) { return (uint4*)__cvta_shared_to_generic(a
 // Keeps the compiler from seeing how `v` came about, and from moving a use of it across a wait or a fence.
 INLINE void pin(float& v) { asm volatile("" : "+f"(v)::"memory"); }
 INLINE void pin(u32& v) { asm volatile("" : "+r"(v)::"memory"); }
+INLINE void pin(int& v) { asm volatile("" : "+r"(v)::"memory"); }
 
 // Volatile, so that the load is issued here and not where its result is first needed.
 INLINE float2 load_early(const float2* p) {
@@ -121,6 +148,10 @@ INLINE void copy_async(u32 to, const uint4* from, bool valid) {
   asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }"
                :: "r"(to), "l"(from), "r"(u32(valid))
                : "memory");
+}
+
+INLINE void copy_async(u32 to, const float* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
 }
 
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

@@ -13,8 +13,11 @@ enum Format {
   FORMAT_int4,
   FORMAT_q4_0,
   FORMAT_int8,
-  FORMAT_q8_0
+  FORMAT_q8_0,
+  FORMAT_fp8
 };
+
+enum Gate { GATE_none, GATE_silu, GATE_gelu_tanh, GATE_swiglu_oai };
 
 __device__ i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 
@@ -34,7 +37,17 @@ __device__ u16 narrow(float f) {
 extern "C" __global__ void draw_block_scales(u8* weight, i64 blocks) {
   if (thread_index() >= blocks) return;
   u16* d = (u16*)(weight + thread_index() * (FORMAT == FORMAT_q4_0 ? 18 : 34));
-  *d = narrow((*d & 1 ? -1 : 1) * (0.005f + 0.015f * *d / 65536));
+  *d = narrow((*d & 1 ? -1 : 1) * (0.005f + 0.015f * *d / 65536) / SCALE_DIVISOR);
+}
+
+// Random bytes include NaNs, and are mostly tiny. Gives each an exponent as common as it is among real weights, with
+// subnormal ones too. A thread takes 16.
+extern "C" __global__ void draw_fp8_weights(u8* weight, i64 count) {
+  constexpr unsigned long long EXPONENTS = 0xFEEEDDDDCCCBBA90;
+  for (i64 i = i64(blockIdx.x) * 4096 + threadIdx.x; i < min(count, i64(blockIdx.x + 1) * 4096); i += 256) {
+    int exponent = EXPONENTS >> 4 * (weight[i] / 8 % 16) & 15;
+    weight[i] = weight[i] & 128 | min(exponent * 8 + weight[i] % 8, 126);
+  }
 }
 
 // Scatters the groups over k; multiplying by a prime larger than k / 32 permutes it.
@@ -60,6 +73,32 @@ extern "C" __global__ void exact_activations(const void* x, float* out, i64 coun
   out[i] = d ? roundf(v * (1 / d)) * widen(narrow(d)) : 0;
 }
 
+// The nearest E4M3 number, worked out from its three bits of fraction and its smallest step, 2^-9.
+__device__ float nearest_e4m3(float v) {
+  float step = ldexpf(1, max(ilogbf(v), -6) - 3);
+  return rintf(v / step) * step;
+}
+
+// Rounds the fp32 X in place, as act_quant does. A warp takes the `span` columns that share a scale.
+extern "C" __global__ void round_exactly(float* x, i64 rows, i64 k, i64 span) {
+  i64 spans = (k + span - 1) / span,
+      warp = thread_index() / 32,
+      first = warp % spans * span,
+      end = min(first + span, k);
+  if (warp >= rows * spans) return;
+  x += warp / spans * k;
+  float largest = 0x1p-100f,
+        limit = ROUND_FP8 ? 448 : 127;
+  for (i64 col = first + threadIdx.x % 32; col < end; col += 32)
+    largest = fmaxf(largest, fabsf(x[col]));
+  for (int apart = 16; apart; apart /= 2)
+    largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, apart));
+  for (i64 col = first + threadIdx.x % 32; col < end; col += 32) {
+    float scaled = x[col] * (limit / largest);
+    x[col] = (ROUND_FP8 ? nearest_e4m3(scaled) : rintf(scaled)) * (largest / limit);
+  }
+}
+
 struct Weights {
   const u8 *data, *scales;
   const unsigned* zero_points;
@@ -79,9 +118,9 @@ struct Weights {
 
   __device__ float at(i64 expert, i64 row, int col) const {
     // With one scale a row, every column falls in group 0.
-    constexpr int SPAN = STORED_GROUP ? STORED_GROUP : 1 << 30;
-    i64 groups = (k + SPAN - 1) / SPAN,
-        group = g_idx ? g_idx[expert * k + col] : col / SPAN;
+    constexpr int GROUP_K = STORED_GROUP ? STORED_GROUP : 1 << 30;
+    i64 groups = (k + GROUP_K - 1) / GROUP_K,
+        group = g_idx ? g_idx[expert * k + col] : col / GROUP_K;
     i64 element = (expert * n + row) * k + col,
         scale = (expert * n + row) * groups + group;
     if (FORMAT == FORMAT_int4) {
@@ -101,6 +140,7 @@ struct Weights {
       return (signed char)block[2 + col % 32] * widen(*(const u16*)block);
     }
     if (FORMAT == FORMAT_int8) return (signed char)data[element] * ((const float*)scales)[scale];
+    if (FORMAT == FORMAT_fp8) return minifloat(data[element], 4, 3) * ((const float*)scales)[scale];
     int low = data[element / 2] % 16,
         high = data[element / 2] / 16;
     if (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4)
@@ -112,34 +152,51 @@ struct Weights {
   }
 };
 
-// One warp for each weight row and TOKENS rows of the output. With `ids`, output row i is the sum
+__device__ float gated(float gate, float up) {
+  if (GATE == GATE_silu) return gate / (1 + expf(-gate)) * up;
+  if (GATE == GATE_gelu_tanh) return gate / 2 * (1 + tanhf(0.7978845608f * (gate + 0.044715f * gate * gate * gate))) * up;
+  gate = fminf(gate, 7);
+  return gate / (1 + expf(-1.702f * gate)) * (fmaxf(-7, fminf(up, 7)) + 1);
+}
+
+// One warp for each column and TOKENS rows of the output. With `ids`, output row i is the sum
 // over `slots` (token, slot) pairs, weighted by `gates` if there are any.
 extern "C" __global__ void reference(const float* x, const u8* data, const u8* scales, const unsigned* zero_points,
-                                     const int* g_idx, const float* global_scale, const float* table, const int* ids,
-                                     const float* gates, float* y, i64 m, i64 n, i64 k, int slots, int pairs_per_row,
-                                     int experts) {
+                                     const int* g_idx, const float* global_scale, const float* table,
+                                     const float* biases, const int* ids, const float* gates, float* y, i64 m, i64 n,
+                                     i64 k, int slots, int pairs_per_row, int experts) {
   // Eight tokens share the decoding of a weight. In moe each token has experts of its own.
-  constexpr int TOKENS = MOE ? 1 : 8;
+  constexpr int TOKENS = MOE ? 1 : 8,
+                ROWS = GATE == GATE_none ? 1 : 2;  // of W, for a column
   Weights w{data, scales, zero_points, g_idx, global_scale, table, n, k};
-  i64 warp = thread_index() / 32,
-      row = warp % n,
-      first = warp / n * TOKENS;
+  i64 columns = n / ROWS,
+      warp = thread_index() / 32,
+      column = warp % columns,
+      first = warp / columns * TOKENS;
   if (first >= m) return;
-  float sum[TOKENS] = {};
+  float total[TOKENS] = {};
   for (i64 pair = first * slots; pair < (first + 1) * slots; pair++) {
     int expert = ids ? ids[pair] : 0;
     if (expert < 0 || expert >= experts) continue;
     const float* tokens = x + pair / pairs_per_row * k;
+    float sum[ROWS][TOKENS] = {};
+    for (int r = 0; r < ROWS; r++) {
+      i64 row = r * columns + column;
 #pragma unroll 1
-    for (int col = threadIdx.x % 32; col < k; col += 32) {
-      float weight = w.at(expert, row, col) * (gates ? gates[pair] : 1);
-      for (int t = 0; t < TOKENS; t++)
-        if (first + t < m) sum[t] += weight * tokens[t * k + col];
+      for (int col = threadIdx.x % 32; col < k; col += 32) {
+        float weight = w.at(expert, row, col);
+        for (int t = 0; t < TOKENS; t++)
+          if (first + t < m) sum[r][t] += weight * tokens[t * k + col];
+      }
+      for (int t = 0; t < TOKENS; t++) {
+        for (int apart = 16; apart; apart /= 2)
+          sum[r][t] += __shfl_xor_sync(~0u, sum[r][t], apart);
+        if (biases) sum[r][t] += biases[expert * n + row];
+      }
     }
+    for (int t = 0; t < TOKENS; t++)
+      total[t] += (ROWS == 1 ? sum[0][t] : gated(sum[0][t], sum[ROWS - 1][t])) * (gates ? gates[pair] : 1);
   }
-  for (int t = 0; t < TOKENS; t++) {
-    for (int apart = 16; apart; apart /= 2)
-      sum[t] += __shfl_xor_sync(~0u, sum[t], apart);
-    if (threadIdx.x % 32 == 0 && first + t < m) y[(first + t) * n + row] = sum[t];
-  }
+  for (int t = 0; t < TOKENS; t++)
+    if (threadIdx.x % 32 == 0 && first + t < m) y[(first + t) * columns + column] = total[t];
 }

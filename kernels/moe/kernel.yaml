@@ -21,18 +21,23 @@ requires:
   top_k is at most experts: top_k <= experts
 
 parameters:
-  # A tile's tokens lie anywhere in X, and wgmma's loop loads X only as a box of neighbouring rows.
-  variant: {values: [mma], macro: false}
+  variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and load > 32 else "mma"'}
+  # A tile that is a little larger than an expert's load wastes least, hence the many sizes.
   tile_m:
-    values: [8, 16, 32, 64]
+    values: [8, 16, 32, 48, 64, 80, 96, 128, 160, 192, 256]
     macro: TILE_M
-    default: 8 if load <= 4 else 16 if load <= 12 or arch < 75 else 32 if load <= 32 or q8_1 else 64
-  schedule: {values: [grid, cluster], macro: false, default: '"grid"'}
+    default: >
+      8 if load <= 4 else 16 if load <= 12 or arch < 75 else 32 if load <= 32 or q8_1 else
+      128 if wgmma and load > 52 else 64
+  # Gathered tokens cannot be multicast.
+  multicast: {values: [1], macro: MULTICAST}
+  # `tail` needs the number of tiles, which the host never sees.
+  schedule: {values: [grid, cluster, persistent], macro: false, default: '"grid"'}
 
 let:
   # In gemm this is a constant. Here it is a dimension.
   experts: null
-  has_wgmma: false
+  gathers: true
   stack: "[experts]"
 
   # A pair is a token and one of its experts. `load` is an expert's pairs, on average.
@@ -45,29 +50,38 @@ let:
   pairs_per_row: 1 if mode == "down" else top_k
   slots: 1 if mode == "up" else top_k
 
+  # Products that are to be added wait in a workspace. Where there are enough of them for wgmma, they have Y's type,
+  # which halves that traffic.
+  summed: mode != "up"
+  wide_output: q8_1 or summed and not wgmma
+  # Where Y has a row for each pair, those of no expert get tiles too, which write their zeros.
+  bins: experts + (0 if summed else 1)
+
   # Each expert has its own act-order, so every pair needs its own permuted row.
   ready_rows: pairs if act_order else x_rows
 
   # The host never sees the routing, so the grid covers the worst: each expert in use leaves a tile part empty.
-  token_tiles: (pairs + min(experts, pairs) * (tile_m - 1)) // tile_m
+  token_tiles: (pairs + min(bins, pairs) * (tile_m - 1)) // tile_m
   tile_rows: token_tiles * tile_m
 
 prune:
-  the token tile suits the batch: min(load, 32) <= 2 * tile_m and tile_m <= max(4 * load, 16)
+  the token tile suits the batch: min(load, 128 if wgmma else 32) <= 2 * tile_m and tile_m <= max(4 * load, 16)
   tiles suit the batch: null
+  mma's tiles are small: wgmma or tile_m <= 64
+  small loads need no wgmma: not wgmma or load > 4
 
 defines:
   MOE: 1
 
 buffers:
   ids: {type: i32, shape: [m, top_k], values: 0}
-  gates: {when: mode != "up", type: f32, shape: [m, top_k], range: [0.1, 1.0]}
-  y: {role: output, type: act_type, shape: [y_rows, n], expect: y_exact}
-  y_exact: {role: reference, type: f32, shape: [y_rows, n]}
-  tile_experts: {role: workspace, type: i32, shape: [token_tiles]}
+  gates: {when: summed, type: f32, shape: [m, top_k], range: [0.1, 1.0]}
+  y: {role: output, type: act_type, shape: [y_rows, y_columns], expect: y_exact}
+  y_exact: {role: reference, type: f32, shape: [y_rows, y_columns]}
+  tile_experts: {role: workspace, type: i32, shape: [token_tiles + 1]}
   tile_pairs: {role: workspace, type: i32, shape: [token_tiles, tile_m]}
   # A row for each pair. Adding them in a launch of its own keeps the order fixed, with no atomics.
-  products: {role: workspace, type: f32, shape: [pairs, n]}
+  products: {role: workspace, when: summed, type: '"f32" if wide_output else act_type', shape: [pairs, y_columns]}
   # What draw_routing reads, and where it counts the bytes that the call must move.
   dice: {role: reference, type: f32, shape: [m, top_k], range: [0.0, 1.0]}
   traffic: {role: reference, type: i64, shape: [1]}
@@ -79,20 +93,28 @@ setup:
     grid: 1
     block: 1024
     args: [dice, ids, traffic, {i32: m}, {i32: top_k}, {i32: experts}, {i32: routing == "skewed"},
-           {i64: int(stored_bytes)}, {i64: (x_rows * k + y_rows * n) * (4 if q8_1 else 2)}]
+           {i64: int(stored_bytes)}, {i64: (x_rows * k + y_rows * y_columns) * (4 if q8_1 else 2)}]
 
 reference:
   product:
     source: ../gemm/reference.cu
     entry: reference
-    grid: ceil_div(y_rows * n, 8)
+    grid: ceil_div(y_rows * y_columns, 8)
     block: 256
-    args: [x_exact, weight, scales, zero_points, g_idx, global_scale, table_values, ids, gates, y_exact,
+    args: [x_exact, weight, scales, zero_points, g_idx, global_scale, table_values, biases, ids, gates, y_exact,
            {i64: y_rows}, {i64: n}, {i64: k}, {i32: slots}, {i32: pairs_per_row}, {i32: experts}]
 
 launches:
+  round:
+    when: rounded
+    source: ../gemm/round.cu
+    entry: round_activations
+    grid: ready_rows
+    block: rounding_threads
+    args: [x, order, ids, x_ready, x_scales, {u32: k}, {u32: pairs_per_row}, {u32: experts},
+           {u32: scale_row_stride}, {u32: scale_line_stride}]
   permute:
-    when: act_order
+    when: act_order and not rounded
     source: ../gemm/activations.cu
     entry: permute_activations
     grid: [pairs, "ceil_div(k, 256)"]
@@ -104,24 +126,41 @@ launches:
     source: route.cu
     entry: sort_pairs
     # A bundle may be called with an empty batch.
-    grid: 1 if m > 0 else 0
-    block: 256 if pairs <= 1024 else 1024
-    args: [ids, tile_experts, tile_pairs, {u32: pairs}, {u32: experts}, {u32: tile_m}, {u32: token_tiles}]
+    grid: 0 if m == 0 else 1 if pairs <= 512 else 8 if pairs <= 4096 else 32
+    block: 256 if pairs <= 256 else 1024
+    overlap: prepares_x and arch >= 90
+    args: [ids, tile_experts, tile_pairs, {u32: pairs}, {u32: experts}, {u32: bins}, {u32: tile_m}, {u32: token_tiles}]
   multiply:
+    when: not wgmma
     entry: moe
-    grid: items
+    grid: blocks
     block: 32 * warps
-    cluster: split if schedule == "cluster" else 1
+    cluster: cluster_blocks
+    overlap: arch >= 90
     shared: shared_bytes
-    args: [{buffer: operand}, tile_experts, tile_pairs, {u32: 1 if act_order else pairs_per_row},
-           codes, meta, row_scales, levels, products, partials, arrivals,
-           {u32: tile_rows}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: 0}, {u32: schedule == "cluster"}]
+    args: &multiply_arguments
+      [{buffer: operand}, tile_experts, tile_pairs, {u32: experts}, {u32: 1 if act_order else pairs_per_row},
+       codes, meta, row_scales, row_biases, levels, x_scales, {buffer: '"products" if summed else "y"'}, partials, arrivals,
+       {u32: tile_rows}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: 0}, {u32: schedule == "cluster"}]
+  multiply_wgmma:
+    when: wgmma
+    entry: moe
+    target_suffix: a
+    grid: blocks
+    block: 32 * warps + 128
+    cluster: cluster_blocks
+    overlap: true
+    shared: shared_bytes
+    args: *multiply_arguments
   combine:
+    when: summed
     source: route.cu
     entry: combine
-    grid: [y_rows, "ceil_div(n, 256)"]
+    template: ['"float" if wide_output else "u16"', '"float" if q8_1 else "u16"']
+    grid: [m, "ceil_div(y_columns, 1024)"]
     block: 256
-    args: [products, ids, gates, y, {u32: n}, {u32: slots}, {u32: experts}]
+    overlap: arch >= 90
+    args: [products, ids, gates, y, {u32: y_columns}, {u32: top_k}, {u32: experts}]
 
 work: {flops: 2 * pairs * n * k, bytes_in: traffic}
 cublas: null

@@ -160,15 +160,21 @@ static void print_words(FILE* log, const unsigned char* bytes, unsigned size) {
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* c, CUfunction f, void** args, void** extra) {
-  REQUIRE(contexts > 0 && !extra && c->gridDimX * c->gridDimY * c->gridDimZ > 0 && c->sharedMemBytes <= f->shared && c->numAttrs <= 1);
+  REQUIRE(contexts > 0 && !extra && c->gridDimX * c->gridDimY * c->gridDimZ > 0 && c->sharedMemBytes <= f->shared);
   unsigned cluster = 1;
-  if (c->numAttrs) {
-    REQUIRE(c->attrs->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && c->attrs->value.clusterDim.y * c->attrs->value.clusterDim.z == 1);
-    cluster = c->attrs->value.clusterDim.x;
+  int overlap = 0;
+  for (const CUlaunchAttribute* a = c->attrs; a < c->attrs + c->numAttrs; a++) {
+    if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      overlap = a->value.programmaticStreamSerializationAllowed;
+      continue;
+    }
+    REQUIRE(a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && a->value.clusterDim.y * a->value.clusterDim.z == 1);
+    cluster = a->value.clusterDim.x;
   }
   FILE* log = fopen(getenv("FAKE_CUDA_LOG"), "a");
   fprintf(log, "%s %08x stream %zu [%u %u %u] [%u %u %u] %u %u", f->symbol, f->code, (size_t)c->hStream, c->gridDimX, c->gridDimY,
           c->gridDimZ, c->blockDimX, c->blockDimY, c->blockDimZ, cluster, c->sharedMemBytes);
+  if (overlap) fputs(" overlaps", log);
   for (unsigned i = 0; i < f->count; i++) {
     if (f->sizes[i] % 8 == 0) {
       print_words(log, args[i], f->sizes[i]);

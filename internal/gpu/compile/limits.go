@@ -83,6 +83,8 @@ func checkGrid(l plan.Launch, gpu gpus.Spec) error {
 	switch {
 	case max(l.Grid[1], l.Grid[2]) > maxGridYZ:
 		return fmt.Errorf("the grid is %v, and the limit in y and z is %d", l.Grid, maxGridYZ)
+	case l.Overlap && gpu.Arch < hopper:
+		return fmt.Errorf("overlap needs sm_%d or later", hopper)
 	case l.Cluster <= 1:
 		return nil
 	case gpu.Arch < hopper:

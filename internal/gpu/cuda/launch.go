@@ -71,6 +71,7 @@ func (f Function) parameterSize(index int) (size int, exists bool) {
 type Geometry struct {
 	Grid, Block     [3]int64
 	Cluster, Shared int64
+	Overlap         bool // with the end of the launch before
 }
 
 // launchConfig is laid out as CUlaunchConfig.
@@ -82,11 +83,18 @@ type launchConfig struct {
 	attributeCount uint32
 }
 
-// clusterAttribute returns a CUlaunchAttribute: an id, padding to 8 bytes, and a union of 64.
-func clusterAttribute(blocks int64) []byte {
-	const clusterDimension = 4
-	attribute, _ := binary.Append(nil, binary.LittleEndian, [18]uint32{clusterDimension, 0, uint32(blocks), 1, 1})
-	return attribute
+// launchAttribute is laid out as CUlaunchAttribute: an id, padding to 8 bytes, and a union of 64.
+type launchAttribute [18]uint32
+
+func (g Geometry) attributes() (list []launchAttribute) {
+	const clusterDimension, programmaticStreamSerialization = 4, 6
+	if g.Cluster > 1 {
+		list = append(list, launchAttribute{clusterDimension, 0, uint32(g.Cluster), 1, 1})
+	}
+	if g.Overlap {
+		list = append(list, launchAttribute{programmaticStreamSerialization, 0, 1})
+	}
+	return list
 }
 
 // Launch enqueues a kernel, with each argument as its bytes.
@@ -98,9 +106,10 @@ func (s Stream) Launch(f Function, g Geometry, args [][]byte) error {
 		config.grid[axis] = uint32(g.Grid[axis])
 		config.block[axis] = uint32(g.Block[axis])
 	}
-	if g.Cluster > 1 {
-		config.attributes = word(memory.clone(clusterAttribute(g.Cluster)))
-		config.attributeCount = 1
+	if attributes := g.attributes(); len(attributes) > 0 {
+		encoded, _ := binary.Append(nil, binary.LittleEndian, attributes)
+		config.attributes = word(memory.clone(encoded))
+		config.attributeCount = uint32(len(attributes))
 	}
 	return driver.call("cuLaunchKernelEx", &config, f, memory.addresses(args), nil)
 }

@@ -50,6 +50,9 @@ func fakeLog(launches []plan.Launch, buffers map[string]plan.Buffer) string {
 			fmt.Fprintf(&log, "copy %s %d%s\n", symbol, buffers[name].Bytes(), address(name))
 		}
 		fmt.Fprintf(&log, "%s %08x stream 0 %v %v %d %d", l.Symbol, codeSum(l), l.Grid, l.Block, l.Cluster, l.Shared)
+		if l.Overlap {
+			log.WriteString(" overlaps")
+		}
 		for _, a := range l.Args {
 			switch {
 			case a.Scalar != nil:

@@ -97,6 +97,7 @@ type Launch struct {
 	Entry       string
 	Grid, Block [3]int64
 	Cluster     int64 // blocks in a cluster
+	Overlap     bool  // a programmatic dependent launch: it may start before the launch before it ends
 	Shared      int64 // bytes of dynamic shared memory
 	Args        []Arg
 	Constants   map[string]string // __constant__ symbols, and the buffers that fill them

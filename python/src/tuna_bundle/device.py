@@ -127,10 +127,13 @@ class _Step:
         if max(launch.grid[1:]) > 65535 or launch.grid[0] >= 1 << 31:
             raise ValueError(f"the problem is too large for {launch.symbol}: its grid would be {launch.grid}")
         self._config = driver.LaunchConfig(launch.grid, launch.block, launch.shared)
+        attributes = []
         if launch.cluster > 1:
-            cluster = driver.LaunchAttribute(driver.LAUNCH_CLUSTER_DIMENSION, 0, (launch.cluster, 1, 1))
-            self._config.attributes = ctypes.pointer(cluster)
-            self._config.count = 1
+            attributes.append(driver.LaunchAttribute(driver.LAUNCH_CLUSTER_DIMENSION, 0, (launch.cluster, 1, 1)))
+        if launch.overlap:
+            attributes.append(driver.LaunchAttribute(driver.LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, 0, (1,)))
+        self._config.attributes = (driver.LaunchAttribute * len(attributes))(*attributes)
+        self._config.count = len(attributes)
         self._pointers: list[tuple[str, c_uint64]] = []
         self._maps: list[tuple[TensorMap, int]] = []
         self._memory: list[ctypes.Array[ctypes.c_char]] = []

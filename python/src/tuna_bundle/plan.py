@@ -63,6 +63,8 @@ class Launch:
     args: tuple[bytes | str | TensorMap | Struct, ...]
     """A scalar's bytes, a buffer's name ("" for a null pointer), a tensor map, or a struct of those."""
     constants: Mapping[str, str]
+    overlap: bool = False
+    """Whether it may start before the launch before it ends."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ def _launch(launch: Json, buffers: Mapping[str, Buffer], sizes: Sizes) -> Launch
         shared=extents(launch["shared"], sizes)[0],
         args=tuple(_argument(arg, buffers, sizes) for arg in launch["args"]),
         constants={symbol: name for symbol, name in launch["constants"].items() if name in buffers},
+        overlap=launch.get("overlap", False),
     )
 
 

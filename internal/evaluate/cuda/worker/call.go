@@ -78,7 +78,7 @@ func (c *call) free() {
 // enqueue puts one call on a stream, with `in` for the problem's buffers.
 func (c *call) enqueue(stream cuda.Stream, in buffers) {
 	for i, l := range c.plan.Launches {
-		geometry := cuda.Geometry{Grid: l.Grid, Block: l.Block, Cluster: l.Cluster, Shared: l.Shared}
+		geometry := cuda.Geometry{Grid: l.Grid, Block: l.Block, Cluster: l.Cluster, Shared: l.Shared, Overlap: l.Overlap}
 		checkLaunch(l, stream.Launch(c.functions[i], geometry, c.arguments(l, in)))
 	}
 }

@@ -35,6 +35,7 @@ launches:
     grid: [tiles * parts, "min(n, sms)"]
     block: [32, 2]
     cluster: parts
+    overlap: true # but it is the first
     shared: 60000 + n
     constants: {weights: taps}
     args: [{tensor_map: {buffer: x, type: u16, shape: [m, n], box: [tile, 64], swizzle: 128}}, packed, y, scratch, arrivals, null,
@@ -42,6 +43,7 @@ launches:
   operators:
     when: m in [3, 24] or kind == "fancy"
     entry: operators
+    overlap: arch >= 90
     grid: 1
     block: 1
     args: [{i32: "sum([m, n]) + len(list([m])) + max([m, 7]) + abs(5 - m) + int(-m / 2) + floor(m / 5) + ceil(m / 7)"},
