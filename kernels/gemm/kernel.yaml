@@ -185,7 +185,8 @@ let:
 
   # The registers that a thread may have. A quarter of an SM has 512 a lane, and hands them out in eights.
   # With wgmma the producer takes a share too, unless it gives most of that to the math warps (math_registers).
-  math_registers: (232 if warps == 8 else 160) if wgmma and warps in [8, 12] and registers > 512 // (warps // 4 + 1) - 16 else 0
+  margin: 16  # for the estimate's error
+  math_registers: (232 if warps == 8 else 160) if wgmma and warps in [8, 12] and registers > 512 // (warps // 4 + 1) - margin else 0
   register_limit: math_registers or min(255, 512 // (ceil_div(warps, 4) + wgmma) // 8 * 8)
 
   # The grid, as in work.cuh. The first `whole` tiles are one item each, and the rest are `split` items each.

@@ -8,27 +8,32 @@ constexpr u32 GATHERERS = MOE ? 128 : 0;
 #if MOE
 using Activations = const uint4*;
 
-// Eight neighbouring threads copy one line of a token.
+// Eight neighbouring threads copy one line of a token, and one thread its scales.
 struct Tokens {
   static constexpr u32 APART = GATHERERS / 8,
                        COPIES = ceil_div(TILE_M, APART),
+                       SCALE_COPIES = ceil_div(TILE_M, GATHERERS),
                        PADDING = ~0u;
-  u32 starts[COPIES];  // of this thread's tokens' rows, in vectors
+  u32 starts[COPIES],  // of this thread's tokens' rows, in vectors
+      first_scales[SCALE_COPIES];
 
   INLINE static u32 bulk_bytes(bool) { return 0; }
   INLINE static u32 column(u32 i) { return threadIdx.x % GATHERERS / 8 + i * APART; }
+  INLINE static u32 scale_column(u32 i) { return threadIdx.x % GATHERERS + i * GATHERERS; }
 
   INLINE Tokens(const Call& c, const Work& w) {
     UNROLL for (u32 i = 0; i < COPIES; i++) {
       int token = w.token(c, min(column(i), TILE_M - 1));
       starts[i] = token < 0 ? PADDING : c.x_row(token) * x_vectors(c.k);
     }
+    UNROLL for (u32 i = 0; i < SCALE_COPIES; i++)
+      first_scales[i] = c.x_row(w.token(c, min(scale_column(i), TILE_M - 1))) * (x_vectors(c.k) / 8);
   }
 
   INLINE void copy(const Call& c, Activations x, Shared& s, u32 stage, u32 unit, bool scaled) const {
     u32 vector = threadIdx.x % 8,
         to = shared_address(s.x(stage) + swizzled(column(0), vector));
-    if (TILE_M % APART == 0 || column(0) < TILE_M) {
+    if (TILE_M % APART == 0 || column(0) < TILE_M)
       UNROLL for (u32 line = 0; line < STAGE_LINES; line++) {
         u32 along = (unit * STAGE_LINES + line) * 8 + vector;
         // Padding, and whatever lies past the end of a row, is zeros.
@@ -36,12 +41,11 @@ struct Tokens {
           copy_async(to + (line * LINE_X + i * APART * 8) * 16, x + (starts[i] + along),
                      starts[i] != PADDING && along < x_vectors(c.k));
       }
-      if (scaled && vector < SCALED_LINES)
-        UNROLL for (u32 i = 0; i < COPIES; i++)
-          if (starts[i] != PADDING)
-            copy_async(shared_address(s.x_scales(stage, vector) + column(i)),
-                       c.x_scales + (starts[i] / 8 + (X_GROUPED ? unit * STAGE_LINES + vector : 0)));
-    }
+    UNROLL for (int line = 0; line < int(SCALED_LINES); line++)
+      UNROLL for (u32 i = 0; i < SCALE_COPIES; i++)
+        if (scaled && scale_column(i) < TILE_M)
+          copy_async(shared_address(s.x_scales(stage, line) + scale_column(i)),
+                     c.x_scales + (first_scales[i] + (X_GROUPED ? unit * STAGE_LINES + line : 0)));
     s.full[stage].arrive_after_copies();
   }
 };

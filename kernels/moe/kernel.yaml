@@ -38,6 +38,7 @@ let:
   # In gemm this is a constant. Here it is a dimension.
   experts: null
   gathers: true
+  margin: 32
   stack: "[experts]"
 
   # A pair is a token and one of its experts. `load` is an expert's pairs, on average.
