@@ -29,7 +29,7 @@ var (
 		"act_quant=fp8 format=fp8", "act_quant=fp8 format=fp8 group=128 gate=silu", "act_quant=int8 format=int4 bias=true gate=gelu_tanh",
 		"act_quant=fp8 format=int4 group=128 zeros=true act_order=true", "act_quant=fp8 act=bf16 format=mxfp4 bias=true gate=swiglu_oai",
 		"act_quant=int8 format=int8 group=32 bias=true",
-		"act_quant=fp8 act=bf16 format=fp8 group=128", "act_quant=int8 format=int8", "act_quant=int8 act=bf16 format=int8 group=128",
+		"act_quant=fp8 act=bf16 format=fp8 group=128", "act_quant=int8 format=int8", "act_quant=int8 act=bf16 format=int8 group=128 act_order=true",
 		"act_quant=fp8 format=int4", "act_quant=fp8 format=int4 group=128", "act_quant=fp8 act=bf16 format=int4 group=32 zeros=true",
 		"act_quant=int8 format=int4 zeros=true", "act_quant=int8 act=bf16 format=int4 group=64 zeros=true",
 		"act_quant=fp8 format=fp4", "act_quant=fp8 format=fp4 group=64", "act_quant=fp8 act=bf16 format=fp4 group=32",
@@ -42,6 +42,7 @@ var (
 	}
 	allKinds = slices.Concat(coreKinds, roundedKinds, epilogueKinds, []string{
 		"format=fp8 group=128", "act=bf16 format=fp8", "act=bf16 format=fp8 group=128", "format=int8 group=32", "act=bf16 format=int8 group=128",
+		"format=int8 zeros=true gate=silu", "act=bf16 format=int8 group=32 zeros=true act_order=true",
 		"format=fp4 group=32", "format=fp4 group=64", "format=fp4 group=128", "format=nf4", table4 + " group=32", table4 + " group=128",
 		"format=int4", "format=int4 group=32", "format=int4 group=64", "format=int4 group=128", "format=int4 group=64 act_order=true",
 		"format=int4 zeros=true", "format=int4 group=32 zeros=true", "format=q8_0 act=q8_1",

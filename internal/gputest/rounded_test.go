@@ -86,6 +86,7 @@ func TestInexactPairsAreRefused(t *testing.T) {
 		"format=int8 act_quant=fp8":           "act_quant fp8 is for",
 		"format=nf4 act_quant=fp8":            "act_quant fp8 is for",
 		"format=nvfp4 act_quant=int8":         "act_quant int8 is for",
+		"format=int8 zeros=true act_quant=int8": "needs 9 bits",
 		"format=fp8 group=64":                 "128 for fp8",
 		"format=fp8 gate=silu n=4097":         "so is even",
 		"format=q8_0 act=q8_1 act_quant=int8": "act_quant int8 is for",

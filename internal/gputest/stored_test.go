@@ -102,7 +102,11 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 		row := i / k
 		col := i % k
 		at := expert*n*k + i
-		scale := (expert*n+row)*groups + col/span
+		group := col / span
+		if problem["act_order"] == true {
+			group = int(element(m["g_idx"], "i32", expert*k+col))
+		}
+		scale := (expert*n+row)*groups + group
 		switch format {
 		case "fp4":
 			w[i] = e2m1[nibble(data, at)] * element(scales, "f32", scale)
@@ -113,7 +117,11 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 		case "nf4", "table4":
 			w[i] = table[nibble(data, at^1)] * element(scales, "f32", scale)
 		case "int8":
-			w[i] = float64(int8(data[at])) * element(scales, "f32", scale)
+			w[i] = float64(int8(data[at]))
+			if problem["zeros"] == true {
+				w[i] -= float64(int8(m["zero_points"][scale]))
+			}
+			w[i] *= element(scales, "f32", scale)
 		case "fp8":
 			w[i] = e4m3(data[at]) * element(scales, "f32", scale)
 		case "q4_0":
@@ -123,11 +131,7 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 			block := data[at/32*34:]
 			w[i] = float64(int8(block[2+col%32])) * element(block, "f16", 0)
 		case "int4":
-			group := col / span
 			zero := 8
-			if problem["act_order"] == true {
-				group = int(element(m["g_idx"], "i32", expert*k+col))
-			}
 			group += expert * groups
 			if problem["zeros"] == true {
 				zero = (nibble(m["zero_points"], group*((n+7)/8*8)+row) + 1) % 16

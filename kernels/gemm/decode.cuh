@@ -139,6 +139,8 @@ INLINE void expand(u32 (&a)[4], const Packed& p, u32 j, u32) {
       a[i] = add2(and_or(bytes, 0x007F007F, 0x43004300), logic<(0x0F & 0xCC) | 0xAA>(bytes, 0x00800080, 0xC300C300));
     else
       a[i] = add2(__byte_perm(w, 0x64646464, i % 2 ? 0x4341 : 0x4240), 0xE480E480);
+    // meta has each zero point, negated. A difference has at most eight bits and a sign, so it is exact in bf16 too.
+    if (ZEROS) a[i] = add2(a[i], splat(p.meta[ZEROS * (CHUNK_GROUPS + group_of(j))], i % 2));
   }
 }
 #endif

@@ -15,8 +15,9 @@
 #if USE_WGMMA
 #include "wgmma_loop.cuh"
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) gemm(const __grid_constant__ TensorMap x, CALL_PARAMETERS) {
-  multiply_items(Call{CALL_MEMBERS}, x);
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    gemm(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap staged_y, CALL_PARAMETERS) {
+  multiply_items(Call{CALL_MEMBERS}, x, &staged_y);
 }
 #else
 #include "mma_loop.cuh"

@@ -52,6 +52,13 @@ INLINE void prefetch_bulk(const void* from, u32 bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
 }
 
+// What lies outside the tensor is not written.
+INLINE void store_box(const TensorMap& map, u32 column, u32 row, const void* from) {
+  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+               :: "l"(&map), "r"(column), "r"(row), "r"(shared_address(from))
+               : "memory");
+}
+
 INLINE void store_bulk(void* to, const void* from, u32 bytes) {
   asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
                :: "l"(to), "r"(shared_address(from)), "r"(bytes)

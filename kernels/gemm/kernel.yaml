@@ -28,13 +28,14 @@ attributes:
 requires:
   group is 32, 64 or 128 for fp4, nf4, table4, int4 and int8, and 128 for fp8; other formats have their own: >
     group == 0 or group >= 32 and format in ["fp4", "nf4", "table4", "int4", "int8"] or group == 128 and format == "fp8"
-  zeros is for int4 only: not zeros or format == "int4"
-  act_order is for int4 with a group: not act_order or format == "int4" and group > 0
+  zeros is for int4 and int8: not zeros or format in ["int4", "int8"]
+  act_order is for int4 and int8 with a group: not act_order or format in ["int4", "int8"] and group > 0
   table4, and no other format, takes a table of 16 numbers: (format == "table4") == (len(table) == 16)
   act q8_1 is for q4_0 and q8_0: not q8_1 or ggml
   # No other weights are exactly numbers of those types.
   act_quant fp8 is for fp8, int4, fp4 and mxfp4: act_quant != "fp8" or format in ["fp8", "int4", "fp4", "mxfp4"]
   act_quant int8 is for int8, int4, fp4 and mxfp4: act_quant != "int8" or format in ["int8", "int4", "fp4", "mxfp4"]
+  int8 less its zero point needs 9 bits, and so 16-bit activations: not (rounded and zeros and format == "int8")
   with a gate, n counts the gate and the up rows, and so is even: not gated or n % 2 == 0
   # The kernels count 16-byte vectors in 32 bits.
   n * k is at most 2^34: n * k <= 2**34
@@ -76,7 +77,7 @@ parameters:
   store: {values: [direct, staged], macro: false, when: wgmma, default: '"direct"'}
   # Blocks side by side along the rows that share one load of X.
   multicast: {values: [1, 2], macro: MULTICAST, when: wgmma, default: 1}
-  turns: {values: [0, 1], macro: TURNS, when: wgmma and span > 0 and warps > 4, default: 0}
+  turns: {values: [0, 1], macro: TURNS, when: wgmma and x_grouped, default: 0}
   # The rest only change the launch, so configs that differ in them share a cubin.
   split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= places and k >= 1024 else 1}
   # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.
@@ -110,8 +111,8 @@ let:
   own_group: 16 if format == "nvfp4" else 32 if ggml or format == "mxfp4" else 0
   stored_group: own_group or group
   stored_groups: ceil_div(k, stored_group) if stored_group else 1
-  # The bytes of W that a call must read, for throughput. A zero point is half a byte.
-  stored_bytes: n * k * bits // 8 + n * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2.5 if zeros else 2)
+  # The bytes of W that a call must read, for throughput. A zero point has as many bits as a code.
+  stored_bytes: n * k * bits // 8 + n * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2 + bits / 8 if zeros else 2)
 
   # The packed layout, as in layout.cuh. Per-row zero points travel as group data, repeated every 256 k.
   packed_group: stored_group or (256 if zeros else 0)
@@ -163,7 +164,7 @@ let:
   x_bytes: 1 if rounded else 2
   token_bytes: stage_k * x_bytes + (stage_k // 32 if x_grouped else 4 if rounded and wgmma else 0)
   stage_bytes: tile_m * token_bytes + tile_n * (stage_k * bits // 8 + max(1, stage_k // chunk_k) * meta_words * 2)
-  staged_bytes: tile_m * (tile_n * (1 if gated else 2) + 16) if staged else 0
+  staged_bytes: tile_m * (tile_n * (1 if gated else 2) + (16 if gathers else 0)) if staged else 0
   pipeline_bytes: (32768 if lookup else 0) + staged_bytes + stages * stage_bytes * (1 if wgmma else warps_k)
   # After the main loop, the same memory holds the teams' fp32 sums and what a cluster's blocks send each other.
   sum_bytes: >
@@ -224,6 +225,7 @@ constraints:
   # The copy engine moves multiples of 16 bytes.
   a staged store needs whole tiles, and rows of Y that are 16 bytes apart: >
     not staged or warps_k == 1 and (split == 1 or schedule == "tail") and y_columns % 8 == 0
+  a staged store moves boxes of 64 columns: not staged or gathers or not gated or tile_n % 128 == 0
   the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
   # Dividing by `inverse` is exact below this.
   the grid fits: tiles * split < 2**29
@@ -239,7 +241,7 @@ prune:
   split only to fill the card: split == 1 or schedule == "tail" or tiles * (split - 1) <= 4 * places
   persistent blocks have more than one piece: schedule != "persistent" or items > places
   staging pays when there is a next tile: not staged or tile_m >= 64 and schedule != "grid"
-  multicast pays when X is much of the traffic: multicast == 1 or tile_m >= 96
+  multicast pays when X is much of the traffic: multicast == 1 or rounded and tile_m >= 128
   the tail is one wave: schedule != "tail" or split > 1 and whole > 0 and 0 < items - whole <= places
 
 defines:
@@ -262,6 +264,7 @@ defines:
   SCALE_DIVISOR: scale_divisor
   WIDE_OUTPUT: wide_output
   MOE: 0
+  SHORT_M: 0
   # A macro, so that an even n stores two outputs at once with no test.
   ODD_N: n % 2
   USE_WGMMA: wgmma
@@ -286,7 +289,12 @@ buffers:
     shape: 'stack + ([stored_groups, n] if format == "int4" else [n, stored_groups])'
     range: >
       [118, 123] if format == "mxfp4" else [48, 126] if format == "nvfp4" else [0.005 / scale_divisor, 0.02 / scale_divisor]
-  zero_points: {role: stored, when: zeros, type: i32, shape: "stack + [stored_groups, ceil_div(n, 8)]", fill: bits}
+  zero_points:
+    role: stored
+    when: zeros
+    type: '"i32" if format == "int4" else "i8"'
+    shape: 'stack + ([stored_groups, ceil_div(n, 8)] if format == "int4" else [n, stored_groups])'
+    fill: bits
   g_idx: {role: stored, when: act_order, type: i32, shape: "stack + [k]", values: 0}
   global_scale: {role: stored, when: format == "nvfp4", type: f32, shape: [experts], range: [0.00005, 0.0001]}
   biases: {role: stored, when: bias, type: f32, shape: "stack + [n]"}
@@ -428,6 +436,9 @@ launches:
     overlap: rounded
     shared: shared_bytes
     args: [{tensor_map: {buffer: operand, type: u16, shape: [m, operand_row_bytes // 2], box: [tile_m // multicast, 64], swizzle: 128}},
+           # Unused unless the store is staged, and then Y's rows are 16 bytes apart.
+           {tensor_map: {buffer: '"y" if staged else operand', type: u16, shape: "[m, y_columns if staged else operand_row_bytes // 2]",
+                         box: [tile_m, 64], swizzle: 128}},
            codes, meta, row_scales, row_biases, levels, x_scales, y, partials, arrivals,
            {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
 

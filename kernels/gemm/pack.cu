@@ -109,7 +109,10 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
       ((u8*)record)[2 * within + row % 2] = bits;
     else
       ((u16*)record)[2 * within + row % 2] = bits;
-#if ZEROS
+#if ZEROS && BITS == 8
+    float zero = real ? ((const signed char*)zero_points)[stored.flat(row) * groups + group] : 0;
+    ((u16*)record)[2 * (CHUNK_GROUPS + within) + row % 2] = to_half(-zero);
+#elif ZEROS
     // GPTQ stores each zero point less one.
     const u32* words = zero_points + (u64(blockIdx.y) * groups + group) * ceil_div(n, 8);
     u32 zero = real ? (words[stored.source(row) / 8] >> stored.source(row) % 8 * 4) + 1 & 15 : 0;

@@ -37,8 +37,9 @@ struct Tokens {
       UNROLL for (u32 line = 0; line < STAGE_LINES; line++) {
         u32 along = (unit * STAGE_LINES + line) * 8 + vector;
         // Padding, and whatever lies past the end of a row, is zeros.
+        const uint4* from = x + along;
         UNROLL for (u32 i = 0; i < COPIES; i++)
-          copy_async(to + (line * LINE_X + i * APART * 8) * 16, x + (starts[i] + along),
+          copy_async(to + (line * LINE_X + i * APART * 8) * 16, from + starts[i],
                      starts[i] != PADDING && along < x_vectors(c.k));
       }
     UNROLL for (int line = 0; line < int(SCALED_LINES); line++)

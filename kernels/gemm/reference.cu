@@ -139,7 +139,10 @@ struct Weights {
       const u8* block = data + element / 32 * 34;
       return (signed char)block[2 + col % 32] * widen(*(const u16*)block);
     }
-    if (FORMAT == FORMAT_int8) return (signed char)data[element] * ((const float*)scales)[scale];
+    if (FORMAT == FORMAT_int8) {
+      int zero = zero_points ? ((const signed char*)zero_points)[scale] : 0;
+      return ((signed char)data[element] - zero) * ((const float*)scales)[scale];
+    }
     if (FORMAT == FORMAT_fp8) return minifloat(data[element], 4, 3) * ((const float*)scales)[scale];
     int low = data[element / 2] % 16,
         high = data[element / 2] / 16;

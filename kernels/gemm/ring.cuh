@@ -11,7 +11,7 @@ constexpr u32 PANELS = TILE_N / 64,
               STAGE_K = 64 * STAGE_STEPS;
 constexpr u32 STAGE_CHUNKS = at_least_one(STAGE_K / CHUNK_K);
 
-// In vectors. X comes first in memory because its swizzle needs 1024-byte alignment.
+// In vectors. X and Y come first in memory because their swizzle needs 1024-byte alignment.
 constexpr u32 LINE_X = TILE_M * 8,
               STAGE_X = STAGE_LINES * LINE_X;
 // A run is one panel's share of a stage. The layout keeps it contiguous, so it is one bulk copy.
@@ -21,8 +21,8 @@ constexpr u32 STAGE_WEIGHTS = PANELS * (RUN_CODES + RUN_META);
 // Rounded X has scales for each line, or else one set, which comes with an item's last stage.
 constexpr u32 SCALED_LINES = X_GROUPED ? STAGE_LINES : ROUNDED,
               STAGE_SCALES = SCALED_LINES * TILE_M / 4;
-// A token's share of a staged Y. One more vector puts the tokens of a warp's store in different banks.
-constexpr u32 TOKEN_Y = TILE_N / COLUMN_ROWS / 8 + 1,
+// A token's share of a staged Y, as staged.cuh lays it out.
+constexpr u32 TOKEN_Y = TILE_N / COLUMN_ROWS / 8 + MOE,
               STAGED_Y = STAGED ? TILE_M * TOKEN_Y : 0;
 
 struct Shared {
@@ -31,10 +31,10 @@ struct Shared {
   uint4 memory[TABLE_BYTES / 16 + STAGES * (STAGE_X + STAGE_WEIGHTS + STAGE_SCALES) + STAGED_Y];
 
   INLINE uint4* x(u32 stage) { return memory + TABLE_BYTES / 16 + stage * STAGE_X; }
-  INLINE uint4* codes(u32 stage, u32 panel) { return x(STAGES) + stage * STAGE_WEIGHTS + panel * RUN_CODES; }
+  INLINE uint4* y() { return x(STAGES); }
+  INLINE uint4* codes(u32 stage, u32 panel) { return y() + STAGED_Y + stage * STAGE_WEIGHTS + panel * RUN_CODES; }
   INLINE uint4* meta(u32 stage, u32 panel) { return codes(stage, PANELS) + panel * RUN_META; }
   INLINE float* x_scales(u32 stage, u32 line) { return (float*)(codes(STAGES, 0) + stage * STAGE_SCALES) + line * TILE_M; }
-  INLINE uint4* y(u32 token) { return (uint4*)x_scales(STAGES, 0) + token * TOKEN_Y; }
 
   // One step of a warp's r-th tile.
   INLINE void load(Packed& packed, u32 stage, u32 step, u32 warp_n, u32 r) {

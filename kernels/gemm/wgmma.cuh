@@ -73,12 +73,15 @@ INLINE u64 token_descriptor(u32 start) {
                : BIND_##N(0) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(tokens))
 #define WGMMA(N, ADDS) WGMMA_FOR(N, ADDS)
 
-// Adds the product to d, or else puts it there.
+// Adds the product for a tile's first TOKENS to d, or else puts it there.
+template <u32 TOKENS>
 INLINE void wgmma(Product (&d)[TILE_M / 8][4], const u32 (&a)[4], u64 tokens, bool adds) {
-  if (adds)
-    WGMMA(TILE_M, 1);
-  else
-    WGMMA(TILE_M, 0);
+#if SHORT_M
+  if (TOKENS == SHORT_M && adds) WGMMA(SHORT_M, 1);
+  if (TOKENS == SHORT_M && !adds) WGMMA(SHORT_M, 0);
+#endif
+  if (TOKENS == TILE_M && adds) WGMMA(TILE_M, 1);
+  if (TOKENS == TILE_M && !adds) WGMMA(TILE_M, 0);
 }
 
 // wgmma writes its sums while other code runs. The compiler must not move or copy them meanwhile.

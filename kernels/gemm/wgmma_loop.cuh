@@ -32,29 +32,23 @@ struct Consumer {
                        SPAN_STEPS = ceil_div(SPAN, 64);
 
   // Starts a span of one row tile, DEPTH slices at a time, so that later ones are decoded while earlier ones run.
+  template <u32 TOKENS>
   INLINE void start_span(Product (&products)[TOKEN_TILES][4], const Packed (&packed)[SPAN_STEPS], u32 first) const {
     UNROLL for (u32 batch = 0; batch < SPAN_SLICES; batch += DEPTH) {
       u32 a[DEPTH][4];
       UNROLL for (u32 j = 0; j < DEPTH; j++)
         decode_slice(a[j], packed[(batch + j) / 2], (first + batch + j) % 2, table);
       pin(a);
-#if TURNS
-      if (batch == 0) asm volatile("bar.sync %0, 256;" ::"r"(2 + (team * WARPS_N + warp_n) / 4) : "memory");
-#endif
       wgmma_fence();
       UNROLL for (u32 j = 0; j < DEPTH; j++)
-        wgmma(products, a[j], tokens(first + batch + j), batch + j > 0);
+        wgmma<TOKENS>(products, a[j], tokens(first + batch + j), batch + j > 0);
     }
     wgmma_commit();
-#if TURNS
-    asm volatile("bar.arrive %0, 256;" ::"r"(2 + ((team * WARPS_N + warp_n) / 4 + 1) % (WARPS / 4)) : "memory");
-#endif
   }
 
   // A warpgroup waits for each span and then scales it. The other warpgroups use the tensor cores meanwhile.
+  template <u32 TOKENS>
   INLINE void multiply(Sums& sums, const Work& w) {
-    // Reading X's scales takes shared memory's time from wgmma, so the row tiles share them if registers allow.
-    constexpr bool KEEPS_SCALES = ROW_TILES > 1 && TILE_M <= 96;
     constexpr u32 TURNS_IN_STAGE = SLICES / SPAN_SLICES * ROW_TILES;
     Product products[TOKEN_TILES][4] = {};
     _Pragma("unroll 1") for (u32 unit = w.begin; unit < w.end; unit++, ring.advance()) {
@@ -65,23 +59,19 @@ struct Consumer {
           load(packed[turn][i], turn / ROW_TILES * SPAN / 64 + i, turn % ROW_TILES);
       };
       load_turn(0);
-      float2 x_scales[TOKEN_TILES] = {};
       UNROLL for (u32 turn = 0; turn < TURNS_IN_STAGE; turn++) {
         u32 r = turn % ROW_TILES,
             first = turn / ROW_TILES * SPAN_SLICES;
-        start_span(products, packed[turn], first);
+        start_span<TOKENS>(products, packed[turn], first);
         float2 scales = span_scales(packed[turn][0], first % 2);
         if (!E4M3 && turn + 1 < TURNS_IN_STAGE) load_turn(turn + 1);
         const float2* line_scales = (const float2*)s.x_scales(ring.stage, team * LINES + first / 4) + threadIdx.x % 4;
-        if (X_GROUPED && KEEPS_SCALES && r == 0)
-          UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-            x_scales[t] = line_scales[t * 4];
         wgmma_wait<0>();
         pin(products);
         // E4M3 codes go to wgmma as they are, so their registers are free only now.
         if (E4M3 && turn + 1 < TURNS_IN_STAGE) load_turn(turn + 1);
-        UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-          add_span(sums[r][t], products[t], scales, X_GROUPED && !KEEPS_SCALES ? line_scales[t * 4] : x_scales[t]);
+        UNROLL for (u32 t = 0; t < TOKENS / 8; t++)
+          add_span(sums[r][t], products[t], scales, X_GROUPED ? line_scales[t * 4] : float2{});
         pin(sums[r]);
       }
       last_stage = ring.stage;
@@ -91,6 +81,7 @@ struct Consumer {
 #else
   // Multiplies DEPTH slices, and returns with only those products still running. The caller
   // decodes the next ones meanwhile, into other registers.
+  template <u32 TOKENS>
   INLINE void multiply_batch(Running (&sums)[ROW_TILES][TOKEN_TILES][4], const Packed (&packed)[ROW_TILES], u32 first) const {
     u32 a[DEPTH][ROW_TILES][4];
     UNROLL for (u32 j = 0; j < DEPTH; j++)
@@ -102,11 +93,12 @@ struct Consumer {
     wgmma_fence();
     UNROLL for (u32 j = 0; j < DEPTH; j++)
       UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-        wgmma(sums[r], a[j][r], tokens(first + j), true);
+        wgmma<TOKENS>(sums[r], a[j][r], tokens(first + j), true);
     wgmma_commit();
     wgmma_wait<1>();
   }
 
+  template <u32 TOKENS>
   INLINE void multiply(Sums& sums, const Work& w) {
     Running running[ROW_TILES][TOKEN_TILES][4] = {};
     pin(running);
@@ -124,7 +116,7 @@ struct Consumer {
       UNROLL for (u32 slice = 0; slice < SLICES; slice += DEPTH) {
         u32 step = slice / STEP_SLICES;
         if (slice % STEP_SLICES == 0 && step + AHEAD < STEPS) load_step(step + AHEAD);
-        multiply_batch(running, packed[step], slice);
+        multiply_batch<TOKENS>(running, packed[step], slice);
         // Only now have the products that read the previous stage all retired.
         if (slice == 0) s.release(last_stage, unit > w.begin);
       }
@@ -147,19 +139,20 @@ struct Consumer {
   }
 };
 
-INLINE void consume(const Call& c, Shared& s, u32 warp, u32 table) {
+INLINE void consume(const Call& c, const TensorMap* y, Shared& s, u32 warp, u32 table) {
   Consumer consumer{s, WARPS_K > 1 ? warp / WARPS_N : 0, warp % WARPS_N, table};
-#if TURNS
-  if (warp / 4 == WARPS / 4 - 1) asm volatile("bar.arrive 2, 256;" ::: "memory");
-#endif
   each_item(c, [&](const Work& w) {
     RowFactors rows(w.of_expert(c), w, consumer.warp_n);
     Sums sums = {};
-    consumer.multiply(sums, w);
+    // An expert's last tile often has only a few tokens. They come first, and a narrower wgmma covers them.
+    if (SHORT_M && __shfl_sync(~0u, w.token(c, SHORT_M), 0) < 0)
+      consumer.multiply<SHORT_M ? SHORT_M : TILE_M>(sums, w);
+    else
+      consumer.multiply<TILE_M>(sums, w);
     consumer.release_last(sums, w);
     rows.apply(sums, c, w, consumer.team);
     if (STAGED && w.parts == 1)
-      stage_sums(c, w, sums, s, warp);
+      stage_sums(c, y, w, sums, s, warp);
     else
       finish(c, w, sums, (float4*)s.memory, warp);
     __syncwarp();  // shows the compiler that the loop is uniform
@@ -174,7 +167,8 @@ INLINE Call after_previous_launch(Call c) {
   return c;
 }
 
-INLINE void multiply_items(const Call& c, Activations x) {
+// `y` is for gemm's staged store.
+INLINE void multiply_items(const Call& c, Activations x, const TensorMap* y) {
   extern __shared__ __align__(1024) uint4 memory[];
   Shared& s = *(Shared*)memory;
   u32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
@@ -199,6 +193,6 @@ INLINE void multiply_items(const Call& c, Activations x) {
   } else {
     if constexpr (MATH_REGISTERS > 0) grow_registers<MATH_REGISTERS>();
     u32 table = fill_table<MATH_THREADS>(s.memory, c.levels);
-    consume(after_previous_launch(c), s, warp, table);
+    consume(after_previous_launch(c), y, s, warp, table);
   }
 }

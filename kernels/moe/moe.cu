@@ -12,7 +12,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   Call c{CALL_MEMBERS, tile_experts, tile_pairs, experts, pairs_per_row};
   allow_next_launch();
 #if USE_WGMMA
-  multiply_items(c, x);
+  multiply_items(c, x, nullptr);
 #else
   await_previous_launch();
   Work w(c, blockIdx.x, ceil_div(k, TILE_K));
