@@ -50,9 +50,11 @@ func shapesCommand(a *app) *cobra.Command {
 	cmd.Flags().String("format", "", "the weights' format, in place of the config's")
 	cmd.Flags().String("group", "", "the scale group along k, or 0 for one scale a row")
 	cmd.Flags().String("act", "", "the activations' type: fp16, bf16 or q8_1 (default fp16; with --for, the config's)")
+	cmd.Flags().StringVar(&f.options.ActQuant, "act-quant", "", "also list batches of 256 or more with 8-bit activations: fp8 or int8")
 	f.jsonFlag(cmd)
 	complete(cmd, "for", hfconfig.Targets())
-	complete(cmd, "format", []string{"fp4", "nf4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0"})
+	complete(cmd, "format", []string{"fp4", "nf4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0", "fp8"})
+	complete(cmd, "act-quant", []string{"fp8", "int8"})
 	complete(cmd, "act", []string{"fp16", "bf16", "q8_1"})
 	return cmd
 }

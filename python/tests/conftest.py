@@ -3,7 +3,6 @@ import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from support import CUDA_INCLUDE, HERE
@@ -55,23 +54,26 @@ def host_tensors(launch_log: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[
     for module in kernel, layers, pretrained:
         monkeypatch.setattr(module, "locate", lambda _: torch.device("cpu"))
     monkeypatch.setattr(kernel, "_open_device", Device)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=7))
+    monkeypatch.setattr(kernel, "stream_of", lambda _: 7)
     yield
     ops._kernel.cache_clear()
+    ops._product.cache_clear()
 
 
 @pytest.fixture
 def cpu_kernels(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     """Runs tuna_torch's products in PyTorch, on the host."""
     import torch
-    from on_cpu import CpuKernel
+    from on_cpu import CpuKernel, CpuProduct
 
     from tuna_torch import ops, pretrained
 
     monkeypatch.setattr(pretrained, "locate", lambda _: torch.device("cpu"))
     monkeypatch.setattr(ops, "Kernel", CpuKernel)
+    monkeypatch.setattr(ops, "Product", CpuProduct)
     yield
     ops._kernel.cache_clear()
+    ops._product.cache_clear()
 
 
 def forget_the_driver() -> None:

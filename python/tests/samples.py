@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import tuna_torch as tuna
+from tuna_torch.eight_bits import read_fp8, read_int8
 from tuna_torch.quantized import NF4
 
 N, K = 72, 384
@@ -85,11 +86,28 @@ def ggml(format: str) -> Sample:
     return tuna.from_ggml(torch.cat([head, data], 1).view(N, -1), format), values.view(N, K)
 
 
+def fp8_blocks() -> Sample:
+    codes, scale = (100 * torch.randn(N, K)).clamp(-448, 448).to(torch.float8_e4m3fn), scales(1, K // 128) / 100
+    loaded = read_fp8(codes, scale, 128)
+    assert isinstance(loaded, tuna.Quantized)
+    return loaded, codes.float() * scale.float()[0, torch.arange(K) // 128]
+
+
+def int8_act_order() -> Sample:
+    codes, zeros, scale = torch.randint(-128, 128, (N, K)), torch.randint(-128, 128, (N, 6)), scales(N, 6) / 10
+    g_idx = torch.randperm(K) // 64
+    loaded = read_int8(codes, zeros, scale, g_idx)
+    assert isinstance(loaded, tuna.Quantized)
+    return loaded, (codes - zeros[:, g_idx]) * scale[:, g_idx].float()
+
+
 SAMPLES: dict[str, Callable[[], Sample]] = {
     "gptq": partial(gptq, sym=True, shuffled=False),
     "gptq_act_order": partial(gptq, sym=False, shuffled=True),
     "gptq_v2_per_row": partial(gptq, sym=False, shuffled=False, group=K, v2=True),
     "awq": awq,
+    "fp8_blocks": fp8_blocks,
+    "int8_act_order": int8_act_order,
     "nf4": partial(bitsandbytes, NF4, nested=False),
     "nf4_nested": partial(bitsandbytes, NF4, nested=True),
     "bnb_fp4_long_blocks": partial(bitsandbytes, BNB_FP4, nested=False, block=256),

@@ -23,6 +23,9 @@ OPTIONS: list[tuple[str, dict[str, Any], float]] = [
     ("int4", {}, 0.13),
     ("int4", {"group": 128, "zeros": True}, 0.105),
     ("int8", {}, 0.008),
+    ("int8", {"group": 32, "zeros": True}, 0.006),
+    ("fp8", {}, 0.03),
+    ("fp8", {"group": 128}, 0.03),
     ("q4_0", {}, 0.095),
     ("q8_0", {}, 0.006),
 ]
@@ -91,7 +94,7 @@ def test_gptq_follows_the_config_over_the_data() -> None:
     [
         (lambda: tuna.quantize(torch.ones(8, 48), "fp4"), "multiple of 32"),
         (lambda: tuna.quantize(torch.ones(8, 32), "fp5"), "unknown format"),
-        (lambda: tuna.quantize(torch.ones(8, 32), "int8", group=32), "have their own"),
+        (lambda: tuna.quantize(torch.ones(8, 32), "fp8", group=64), "have their own"),
         (lambda: tuna.quantize(torch.ones(8, 32), "table4"), "table of 16"),
         (lambda: tuna.quantize(torch.ones(8, 32) / 0, "nf4"), "infinities"),
         (lambda: tuna.quantize(torch.ones(8, 32) * 1e7, "int4"), "too large"),

@@ -45,6 +45,7 @@ func TestCasesOfFormats(t *testing.T) {
 	// The formats of qkv, attn_out, mlp_in and mlp_out; "" for 16 bits.
 	for name, formats := range map[string][4]string{
 		"autoround-float":      {"format=mxfp4", "format=mxfp4", "format=mxfp4", "format=mxfp4"},
+		"autoround-fp8":        {"format=fp8", "format=fp8", "format=fp8", "format=fp8"},
 		"sidecar-quant-config": {"format=nvfp4", "format=nvfp4", "format=nvfp4", "format=nvfp4"},
 		"gptq-dynamic":         {int4, "", int4, "format=int4 group=32"},
 		"ct-ignore":            {"", "", int4, int4},
@@ -72,6 +73,4 @@ func TestCasesOfFormats(t *testing.T) {
 func TestCasesThatAreRefused(t *testing.T) {
 	_, err := convertCase(t, "act-order-tp", Options{Ranks: 2})
 	wantMistake(t, err, "attn_out with --tp 2: with act-order")
-	_, err = convertCase(t, "autoround-fp8", Options{})
-	wantMistake(t, err, "tuna has no format for fp8 weights")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
+	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // Options says how the model is served.
@@ -24,6 +25,7 @@ type Options struct {
 	ExpertParallel bool         // experts are shared out whole among the ranks
 	Batches        []int64      // nil for the target's own
 	Unfused        bool         // layers are as transformers builds them
+	ActQuant       string       // lists the large batches a second time, with this act_quant
 	Attributes     rules.Values // of the kernel; these override the checkpoint's
 }
 
@@ -55,12 +57,14 @@ var (
 type conversion struct {
 	Options
 	*checkpoint
-	notes []string
+	notes   []string
+	kernels map[string]*kernels.Kernel // those loaded so far
 }
 
 // Shapes returns the shapes file for a config.json, or a folder that holds one.
 func Shapes(ctx context.Context, path string, o Options) (File, error) {
 	o.Target = strings.ToLower(strings.TrimSpace(o.Target))
+	o.ActQuant = strings.ToLower(strings.TrimSpace(o.ActQuant))
 	if err := o.check(); err != nil {
 		return File{}, err
 	}
@@ -68,7 +72,7 @@ func Shapes(ctx context.Context, path string, o Options) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	c := &conversion{Options: o, checkpoint: saved}
+	c := &conversion{Options: o, checkpoint: saved, kernels: map[string]*kernels.Kernel{}}
 	convert := c.linearShapes
 	if o.forEngineMoE() {
 		convert = c.engineShapes
@@ -83,6 +87,8 @@ func (o Options) check() error {
 		return input.Errorf("--for cannot be %q; %s", o.Target, input.Hint(o.Target, Targets()))
 	case o.Ranks < 1:
 		return input.Errorf("--tp must be at least 1")
+	case o.ActQuant != "" && o.forEngineMoE():
+		return input.Errorf("--act-quant does not go with --for %s, whose formats say how activations are rounded", o.Target)
 	case o.Unfused && o.Target != "" && o.Target != forTransformers:
 		return input.Errorf("--unfused does not go with --for %s, which fuses layers", o.Target)
 	}

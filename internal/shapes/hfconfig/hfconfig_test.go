@@ -237,7 +237,8 @@ func TestRefusals(t *testing.T) {
 		{dense("qwen2", 8192, 29568, 80, 64, 8), 8, "mlp_out with --tp 8: k must be a multiple of 32, and 3696 is not"},
 		{dense("qwen2", 8192, 29568, 80, 64, 8) + `, "quantization_config": {"quant_method": "awq"}`, 4,
 			"k = 7392, which cuts a scale group of 128"},
-		{quantized(`"quant_method": "fp8"`), 1, "q (model.layers.0.self_attn.q_proj): tuna has no format for fp8 weights"},
+		{quantized(`"quant_method": "fp8", "weight_block_size": [32, 32]`), 1,
+			"q (model.layers.0.self_attn.q_proj): tuna has no format for fp8 weights in blocks of 32"},
 		{quantized(`"quant_method": "hqq"`), 1, "no format for weights quantised by hqq"},
 		{quantized(`"quant_method": "blockwise_int8", "weight_block_size": [64, 64]`), 1, "no format for int8 weights in blocks"},
 		{quantized(`"quant_method": "modelopt"`), 1, "quant_algo is missing"},
@@ -249,9 +250,7 @@ func TestRefusals(t *testing.T) {
 		{dense("phi3", 64, 64, 1_000_000, 8, 8), 1, "1000000 blocks are above the limit"},
 		{`"model_type": "mamba"`, 1, "python3 is not on the path: install it with PyTorch and transformers"},
 		{quantized(`"quant_method": "gptq", "bits": 3`), 1, "no format for 3-bit weights"},
-		{quantized(`"quant_method": "gptq", "bits": 8`), 1, "no format for int8 weights in groups of 128"},
 		{quantized(`"quant_method": "gptq", "group_size": 1024`), 1, "group cannot be 1024"},
-		{quantized(compressed(`"num_bits": 8, "type": "float"`)), 1, "no format for fp8 weights"},
 		{`"model_type": "llama" "a": 1`, 1, "config.json:1: not valid"},
 	} {
 		_, err := convert(t, "{"+c.config+"}", Options{Ranks: c.ranks})
@@ -281,7 +280,7 @@ func TestTargets(t *testing.T) {
 	const serving = "m: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048]}\nshapes:\n"
 	for target, want := range map[string]string{
 		"":             "defaults: {format: fp4, m: [1, 16]}\nshapes:\n  - {name: qkv, ",
-		"transformers": "defaults: {format: fp4, act: bf16, " + serving + "  - {name: q, ",
+		"transformers": "defaults: {format: fp4, act: bf16, " + serving + "  - {name: qkv, ",
 		"vLLM":         "defaults: {format: fp4, act: bf16, " + serving + "  - {name: qkv, ",
 	} {
 		file, err := Shapes(t.Context(), path, Options{Target: target, Ranks: 1})
@@ -292,6 +291,8 @@ func TestTargets(t *testing.T) {
 	for want, o := range map[string]Options{
 		`--for cannot be "vlm"; did you mean "vllm"?`: {Target: "vlm"},
 		"--unfused does not go with --for vllm":       {Target: "vllm", Unfused: true},
+		"--act-quant is for batches of 256 or more":   {ActQuant: "fp8"},
+		"act_quant fp8 is for fp8, int4":              {Batches: []int64{256}, ActQuant: "fp8", Attributes: rules.Values{"format": "nf4"}},
 		"--ep shares out experts, and this model has": {Ranks: 2, ExpertParallel: true},
 	} {
 		_, err := convertPath(t, path, o)

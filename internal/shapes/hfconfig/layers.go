@@ -21,6 +21,8 @@ type layer struct {
 	paths      []string // of its weights, within the block
 	topK       int64
 	down       bool
+	bias       bool         // its kernel adds one
+	gate       string       // its kernel applies this one, or ""
 	attributes rules.Values // nil if the checkpoint keeps it in 16 bits
 }
 
@@ -41,7 +43,7 @@ func (c *conversion) linearShapes(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !c.Unfused && c.Target != forTransformers {
+	if !c.Unfused {
 		layers = c.fuse(layers)
 	}
 	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(listingOrder(a.name), listingOrder(b.name)) })
@@ -54,6 +56,9 @@ func (c *conversion) linearShapes(ctx context.Context) (string, error) {
 	}
 	if len(file.shapes) == 0 {
 		return "", input.Errorf("%s: the model's blocks have no quantised linear layer; --format lists every layer", c.path)
+	}
+	if err := c.addRounded(&file, gemm.Rules); err != nil {
+		return "", err
 	}
 	if c.Target == "" && c.dtype() == "bfloat16" && c.Attributes["act"] == nil {
 		file.comments = []string{"These are for fp16 activations. To serve the model in its own bfloat16, give --act bf16."}
@@ -96,8 +101,8 @@ func (c *conversion) layers(m model, gemm *rules.Rules) ([]layer, error) {
 // gemmFormat is the translation for gemm and moe, with a note where they differ from the checkpoint.
 func (c *conversion) gemmFormat(s scheme) (rules.Values, error) {
 	attributes, err := s.gemmAttributes()
-	if attributes != nil && s.act8 {
-		c.note("the checkpoint quantises activations too, but gemm and moe keep them in 16 bits")
+	if attributes != nil && s.act8 && c.ActQuant == "" {
+		c.note("the checkpoint quantises activations too; gemm and moe keep them in 16 bits, unless you give --act-quant")
 	}
 	return attributes, err
 }
@@ -114,6 +119,7 @@ func (c *conversion) layer(w weight, attributes rules.Values, heads int64) (l la
 	if attributes == nil { // it is left out, so its split does not matter
 		return l, nil
 	}
+	l.bias, l.gate = c.epilogue(w, attributes)
 	l.share, err = c.shareOf(w, heads)
 	if err != nil {
 		return l, err
@@ -158,6 +164,9 @@ func (c *conversion) apply(f fusion, module []layer) []layer {
 		}
 		parts = append(parts, module[i])
 	}
+	if c.Target == forTransformers && !joinsInTransformers(parts) {
+		return module
+	}
 	joined := parts[0]
 	joined.name = f.name
 	for _, part := range parts[1:] {
@@ -196,6 +205,13 @@ func (c *conversion) noteUnquantised(layers []layer) {
 
 func (l layer) shape() shape {
 	s := shape{name: l.name, kernel: "gemm", sizes: rules.Values{"n": l.n, "k": l.k}, attributes: l.attributes, count: 1}
+	if l.bias {
+		s.sizes["bias"] = true
+	}
+	// Half of a gate's input is only a linear layer.
+	if l.gate != "" && !strings.HasSuffix(l.name, "_gate") && !strings.HasSuffix(l.name, "_up") {
+		s.sizes["gate"] = l.gate
+	}
 	if l.experts == 0 {
 		return s
 	}

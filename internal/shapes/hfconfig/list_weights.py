@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 try:
+    import gates
     import torch
     import transformers
     from transformers.conversion_mapping import get_model_conversion_mapping
@@ -66,7 +67,7 @@ def build(settings: dict[str, Any]) -> Any:
     if found is None:
         raise LookupError(f"transformers {transformers.__version__} does not have it, and a checkpoint's own code is never run")
     with torch.device("meta"):
-        return found(found.config_class.from_dict(settings))
+        return found(found.config_class.from_dict(settings)).eval()
 
 
 class Lister:
@@ -117,7 +118,20 @@ class Lister:
             return None
         n, k = reversed(shape) if isinstance(owner, Conv1D) else shape
         parent = self.model.get_submodule(owner_name.rpartition(".")[0])
-        return {"n": n, "k": k, "head_size": whole_number(parent, "head_dim"), "plan": self.parallel_style(owner_name)}
+        feeds_gate = owner_name.rpartition(".")[2] in gates.inputs_of_mlp(parent)
+        return {
+            "n": n,
+            "k": k,
+            "head_size": whole_number(parent, "head_dim"),
+            "plan": self.parallel_style(owner_name),
+            "bias": owner.bias is not None,
+            "gate": self.gate(gates.gate_of_mlp, parent) if feeds_gate else "",
+        }
+
+    def gate(self, identify: Any, module: Any) -> str:
+        """Returns the kernels' name for a module's gate, or "" if they lack it."""
+        found = identify(module)
+        return found.name if found else ""
 
     def expert_sizes(self, name: str, shape: Any, owner: Any, block: str) -> dict[str, Any]:
         experts, n, k = shape
@@ -134,7 +148,9 @@ class Lister:
         top_k = experts if "shared" in name else self.top_k(block)  # every token goes to all the shared ones
         if not top_k:
             raise LookupError(f"tuna cannot tell how many of the experts of {name} a token picks")
-        return {"n": n, "k": k, "experts": experts, "top_k": top_k, "down": is_down}
+        gate = "" if is_down else self.gate(gates.gate_of_experts, owner)
+        bias = getattr(owner, "has_bias", False)
+        return {"n": n, "k": k, "experts": experts, "top_k": top_k, "down": is_down, "bias": bias, "gate": gate}
 
     def top_k(self, block: str) -> int:
         """Returns how many experts a block picks for each token, or 0 if it does not say."""

@@ -117,6 +117,8 @@ func bitsandbytesTable() []any {
 	return table
 }
 
+const fp8Group = 128
+
 // gemmAttributes is the translation for gemm and moe. They run any weights with 16-bit activations.
 func (s scheme) gemmAttributes() (rules.Values, error) {
 	switch s.element {
@@ -133,8 +135,12 @@ func (s scheme) gemmAttributes() (rules.Values, error) {
 			return rules.Values{"format": "int4", "group": s.group, "zeros": s.zeros, "act_order": s.actOrder}, nil
 		}
 	case int8Element:
-		if s.group == 0 && !s.zeros {
-			return rules.Values{"format": "int8"}, nil
+		if s.scales != byBlock {
+			return rules.Values{"format": "int8", "group": s.group, "zeros": s.zeros, "act_order": s.actOrder}, nil
+		}
+	case fp8Element: // loaders give each row its tensor's or its block's scale
+		if s.group == 0 || s.group == fp8Group {
+			return rules.Values{"format": "fp8", "group": s.group}, nil
 		}
 	}
 	return nil, fmt.Errorf("tuna has no format for %s", s)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/spec/pythonpath"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
+	shipped "github.com/tuna-autotuner/tuna/python"
 )
 
 //go:embed list_weights.py
@@ -70,7 +71,8 @@ func runListWeights(ctx context.Context, python string, config []byte) ([]byte, 
 	}
 	defer os.RemoveAll(folder)
 	script := filepath.Join(folder, "list_weights.py")
-	if err := os.WriteFile(script, listWeightsScript, 0o600); err != nil {
+	err = errors.Join(os.WriteFile(script, listWeightsScript, 0o600), os.WriteFile(filepath.Join(folder, "gates.py"), shipped.Gates, 0o600))
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, buildTimeout)

@@ -44,6 +44,13 @@ func familyConfig(modelType string) string {
 	return fmt.Sprintf(`{"model_type": %q, %s}`, modelType, sizes)
 }
 
+// familyVariants has the keys that each variant of a family's config adds.
+var familyVariants = map[string]string{
+	"family ":         "",
+	"with biases ":    `"attention_bias": true, "mlp_bias": true, "qkv_bias": true, "hidden_act": "gelu_new", "hidden_activation": "silu", `,
+	"without biases ": `"attention_bias": false, "mlp_bias": false, "qkv_bias": false, "hidden_act": "gelu", "hidden_activation": "relu", `,
+}
+
 // expertTypes have between them every way in which a config places its experts.
 var expertTypes = strings.Fields(`afmoe deepseek_v3 ernie4_5_moe exaone_moe gpt_oss jamba llama4 minimax minimax_m2
 	nemotron_h olmoe phimoe qwen3_5_moe`)
@@ -78,9 +85,11 @@ func needTransformers(t *testing.T) {
 var buildAll = sync.OnceValues(func() (map[string]built, error) {
 	configs := map[string]json.RawMessage{}
 	for name := range families {
-		configs["family "+name] = []byte(familyConfig(name))
+		for variant, keys := range familyVariants {
+			configs[variant+name] = []byte(strings.Replace(familyConfig(name), `"hidden_size"`, keys+`"hidden_size"`, 1))
+			delete(configs, variant+"chatglm") // transformers has none
+		}
 	}
-	delete(configs, "family chatglm") // transformers has none
 	for _, name := range expertTypes {
 		configs[name] = fmt.Appendf(nil, `{"model_type": %q}`, name)
 	}
@@ -145,6 +154,32 @@ func TestFamiliesAreWhatTransformersBuilds(t *testing.T) {
 		check(t, err)
 		if diff := gocmp.Diff(outline(want.Model.Weights), outline(got.Weights)); diff != "" || len(got.Weights) == 0 {
 			t.Errorf("%s (-transformers +tuna):\n%s", name, diff)
+		}
+	}
+}
+
+func TestFamiliesHaveTheBiasesAndGatesThatTransformersBuilds(t *testing.T) {
+	epilogues := func(m model) (lines []string) {
+		for _, w := range m.Weights {
+			lines = append(lines, fmt.Sprintf("%s bias=%v gate=%s", w.Path, w.Bias, w.Gate))
+		}
+		slices.Sort(lines)
+		return lines
+	}
+	for name := range families {
+		for variant := range familyVariants {
+			if name == "chatglm" {
+				continue
+			}
+			want := build(t, variant+name)
+			c, err := openCheckpoint(write(t, want.Config))
+			check(t, err)
+			f, _ := c.family()
+			got, err := c.familyModel(f)
+			check(t, err)
+			if diff := gocmp.Diff(epilogues(want.Model), epilogues(got)); diff != "" {
+				t.Errorf("%s%s (-transformers +tuna):\n%s", variant, name, diff)
+			}
 		}
 	}
 }

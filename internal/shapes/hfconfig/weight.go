@@ -21,6 +21,8 @@ type weight struct {
 	Stored []string `json:"stored"` // the checkpoint's modules that make it up; of experts, the first one's
 	N      int64    `json:"n"`
 	K      int64    `json:"k"`
+	Bias   bool     `json:"bias"`
+	Gate   string   `json:"gate"` // the kernels' name for the gate that its product goes through, or ""
 
 	HeadSize int64  `json:"head_size"` // of the attention that it is a part of, or 0
 	Plan     string `json:"plan"`      // how transformers would split it over ranks, or ""

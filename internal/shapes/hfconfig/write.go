@@ -24,6 +24,7 @@ type shape struct {
 	name, kernel string
 	sizes        rules.Values // and whatever else is the shape's own, such as its mode
 	attributes   rules.Values // of its format; canonical
+	batches      []int64      // nil for the file's
 	count        int64
 }
 
@@ -55,23 +56,29 @@ func (f *shapesFile) commonAttributes() (rules.Values, bool) {
 	return maps.Clone(first), true
 }
 
-// checkShapes refuses a shape that its kernel does not take, so that what is written can be tuned.
-func (c *conversion) checkShapes(file shapesFile) error {
-	loaded := map[string]*kernels.Kernel{}
-	for _, s := range file.shapes {
-		if loaded[s.kernel] == nil {
-			k, err := kernels.Load(s.kernel)
-			if err != nil {
-				return err
-			}
-			loaded[s.kernel] = k
+// checkShape refuses a shape that its kernel does not take, so that what is written can be tuned.
+func (c *conversion) checkShape(s shape) error {
+	if c.kernels[s.kernel] == nil {
+		k, err := kernels.Load(s.kernel)
+		if err != nil {
+			return err
 		}
-		problem := s.problem()
-		for _, batch := range c.batches() {
-			problem["m"] = batch
-			if _, err := loaded[s.kernel].Rules.Problem(problem); err != nil {
-				return c.errorf(s.name, "%w", err)
-			}
+		c.kernels[s.kernel] = k
+	}
+	problem := s.problem()
+	for _, batch := range c.batches() {
+		problem["m"] = batch
+		if _, err := c.kernels[s.kernel].Rules.Problem(problem); err != nil {
+			return c.errorf(s.name, "%w", err)
+		}
+	}
+	return nil
+}
+
+func (c *conversion) checkShapes(file shapesFile) error {
+	for _, s := range file.shapes {
+		if err := c.checkShape(s); err != nil {
+			return err
 		}
 	}
 	if problems := len(file.shapes) * len(c.batches()); problems > shapes.MaxProblems {
@@ -100,11 +107,7 @@ func (c *conversion) write(file shapesFile) (string, error) {
 		fmt.Fprintf(&out, "# %s\n", comment)
 	}
 	defaults, allAlike := file.commonAttributes()
-	var batches []any
-	for _, batch := range c.batches() {
-		batches = append(batches, batch)
-	}
-	defaults["m"] = batches
+	defaults["m"] = asList(c.batches())
 	fmt.Fprintf(&out, "name: %s\nkernel: %s\ndefaults: {%s}\nshapes:\n", name, file.kernel, flow(defaults))
 	for _, s := range file.shapes {
 		entry := s.problem()
@@ -113,6 +116,9 @@ func (c *conversion) write(file shapesFile) (string, error) {
 		}
 		entry["name"] = s.name
 		entry["count"] = s.count
+		if s.batches != nil {
+			entry["m"] = asList(s.batches)
+		}
 		if s.kernel != file.kernel {
 			entry["kernel"] = s.kernel
 		}
@@ -121,7 +127,15 @@ func (c *conversion) write(file shapesFile) (string, error) {
 	return out.String(), nil
 }
 
-var keyOrder = strings.Fields("name kernel n k experts top_k ep shared gated mode format group zeros act_order act table m count")
+func asList(batches []int64) (list []any) {
+	for _, batch := range batches {
+		list = append(list, batch)
+	}
+	return list
+}
+
+var keyOrder = strings.Fields(`name kernel n k experts top_k ep shared gated mode bias gate
+	format group zeros act_order act act_quant table m count`)
 
 // flow spells values as the inside of a YAML mapping on one line.
 func flow(values rules.Values) string {

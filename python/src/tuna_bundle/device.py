@@ -2,8 +2,9 @@
 
 import contextlib
 import ctypes
+import functools
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import addressof, byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 from . import cards, driver
@@ -13,6 +14,7 @@ from .plan import Buffer, Launch, Plan, Struct, TensorMap, element_bytes
 
 _SLAB_BYTES = 1 << 20
 _TENSOR_MAP_BYTES = 128
+_REMEMBERED_ADDRESSES = 256  # for each tensor map. An allocator hands out the same few again and again.
 
 
 class Device:
@@ -27,6 +29,7 @@ class Device:
         self.driver_version = fetch(c_int, "cuDriverGetVersion")
         self._context = fetch(c_void_p, "cuDevicePrimaryCtxRetain", handle)
         self._lock = threading.Lock()
+        self._popped = byref(c_void_p())
         self._modules: dict[str, int] = {}
         self._shared: dict[int, int] = {}
         self._counters: dict[tuple[int, int, str], tuple[int, int]] = {}
@@ -43,7 +46,19 @@ class Device:
             try:
                 yield
             finally:
-                fetch(c_void_p, "cuCtxPopCurrent_v2")
+                call("cuCtxPopCurrent_v2", self._popped)
+
+    def enqueue(self, steps: Sequence["_Step"], counters: Sequence[Buffer], stream: int, addresses: Mapping[str, int]) -> None:
+        """Makes one call's launches. This spells `current` out, since a generator would cost as much as a launch."""
+        with self._lock:
+            call("cuCtxPushCurrent_v2", self._context)
+            try:
+                if counters:
+                    addresses = {**addresses, **{buffer.name: self.counters(buffer, stream) for buffer in counters}}
+                for step in steps:
+                    step.enqueue(stream, addresses)
+            finally:
+                call("cuCtxPopCurrent_v2", self._popped)
 
     def load(self, bundle: Bundle, launch: Launch) -> tuple[int, int]:
         """Returns a launch's module and function."""
@@ -108,20 +123,18 @@ class Launcher:
         self.plan = plan
         self._device = device
         self._counters = [buffer for buffer in plan.buffers if buffer.role == "counters"]
-        self._sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
-        self._steps = [_Step(launch, *device.load(bundle, launch)) for launch in plan.launches]
+        sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
+        self._steps = [_Step(launch, sizes, *device.load(bundle, launch)) for launch in plan.launches]
 
     def __call__(self, stream: int, addresses: Mapping[str, int]) -> None:
         """Enqueues the launches. `addresses` has every buffer of the plan but the counters."""
-        with self._device.current():
-            addresses = {**addresses, **{buffer.name: self._device.counters(buffer, stream) for buffer in self._counters}}
-            for step in self._steps:
-                step.enqueue(stream, addresses, self._sizes)
+        self._device.enqueue(self._steps, self._counters, stream, addresses)
 
 
 class _Step:
-    def __init__(self, launch: Launch, module: int, function: int) -> None:
+    def __init__(self, launch: Launch, sizes: Mapping[str, int], module: int, function: int) -> None:
         self.launch = launch
+        self._sizes = sizes
         self._module = module
         self._function = function
         if max(launch.grid[1:]) > 65535 or launch.grid[0] >= 1 << 31:
@@ -135,7 +148,7 @@ class _Step:
         self._config.attributes = (driver.LaunchAttribute * len(attributes))(*attributes)
         self._config.count = len(attributes)
         self._pointers: list[tuple[str, c_uint64]] = []
-        self._maps: list[tuple[TensorMap, int]] = []
+        self._maps: list[tuple[str, Callable[[int], bytes], ctypes.Array[ctypes.c_char]]] = []
         self._memory: list[ctypes.Array[ctypes.c_char]] = []
         self._args = (c_void_p * len(launch.args))(*map(self._lay_out, launch.args))
 
@@ -145,33 +158,41 @@ class _Step:
         # Every argument is aligned as a tensor map must be.
         memory = ctypes.create_string_buffer(whole.size + _TENSOR_MAP_BYTES)
         self._memory.append(memory)
-        start = addressof(memory) + -addressof(memory) % _TENSOR_MAP_BYTES
+        start = _aligned(memory)
         for offset, member in whole.members:
             if isinstance(member, bytes):
                 ctypes.memmove(start + offset, member, len(member))
             elif isinstance(member, TensorMap):
-                self._maps.append((member, start + offset))
+                encode = functools.lru_cache(_REMEMBERED_ADDRESSES)(functools.partial(_encode, member))
+                self._maps.append((member.buffer, encode, (ctypes.c_char * _TENSOR_MAP_BYTES).from_address(start + offset)))
             elif member:
                 self._pointers.append((member, c_uint64.from_address(start + offset)))
         return start
 
-    def enqueue(self, stream: int, addresses: Mapping[str, int], sizes: Mapping[str, int]) -> None:
+    def enqueue(self, stream: int, addresses: Mapping[str, int]) -> None:
         for name, pointer in self._pointers:
             pointer.value = addresses[name]
-        for tensor_map, slot in self._maps:
-            _encode(tensor_map, addresses[tensor_map.buffer], slot)
+        for name, encode, slot in self._maps:
+            slot.raw = encode(addresses[name])
         for symbol, name in self.launch.constants.items():
             target = c_uint64()
             room = c_size_t()
             call("cuModuleGetGlobal_v2", byref(target), byref(room), self._module, symbol.encode())
-            if sizes[name] > room.value:
-                raise ValueError(f"{name} has {sizes[name]} bytes, and the constant {symbol} only {room.value}")
-            call("cuMemcpyDtoDAsync_v2", target, addresses[name], sizes[name], stream)
+            size = self._sizes[name]
+            if size > room.value:
+                raise ValueError(f"{name} has {size} bytes, and the constant {symbol} only {room.value}")
+            call("cuMemcpyDtoDAsync_v2", target, addresses[name], size, stream)
         self._config.stream = stream
         call("cuLaunchKernelEx", byref(self._config), self._function, self._args, None)
 
 
-def _encode(tensor_map: TensorMap, address: int, slot: int) -> None:
+def _aligned(memory: ctypes.Array[ctypes.c_char]) -> int:
+    return addressof(memory) + -addressof(memory) % _TENSOR_MAP_BYTES
+
+
+def _encode(tensor_map: TensorMap, address: int) -> bytes:
+    memory = ctypes.create_string_buffer(2 * _TENSOR_MAP_BYTES)
+    slot = _aligned(memory)
     rank = len(tensor_map.shape)
     element = element_bytes(tensor_map.type)
     shape = (c_uint64 * 5)(*reversed(tensor_map.shape))
@@ -199,3 +220,4 @@ def _encode(tensor_map: TensorMap, address: int, slot: int) -> None:
         driver.TENSOR_MAP_PROMOTE_128,
         0,
     )
+    return ctypes.string_at(slot, _TENSOR_MAP_BYTES)

@@ -48,15 +48,21 @@ def from_gptq(
         attributes["zeros"] = True
         tensors["zero_points"] = join_nibbles(less_one, torch.int32)
 
-    in_order = torch.arange(k, dtype=torch.int32, device=qweight.device) // (group or k)
+    return in_order_of(Quantized(n, k, attributes, tensors), g_idx, desc_act)
+
+
+def in_order_of(weight: Quantized, g_idx: Tensor | None, desc_act: bool | None) -> Quantized:
+    """Adds act-order, if `g_idx` scatters the groups or `desc_act` says that it may."""
+    k = weight.k
+    group = weight.attributes.get("group")
+    in_order = torch.arange(k, dtype=torch.int32, device=weight.tensors["weight"].device) // (group or k)
     g_idx = in_order if g_idx is None else g_idx.to(in_order)
     _expect("g_idx", g_idx, torch.int32, k)
     if not torch.equal(g_idx.sort().values, in_order):
         raise ValueError(f"g_idx must give each group {group or k} columns; a shard of an act-order weight along k does not")
-    if not torch.equal(g_idx, in_order) or (desc_act and group):
-        attributes["act_order"] = True
-        tensors["g_idx"] = g_idx
-    return Quantized(n, k, attributes, tensors)
+    if torch.equal(g_idx, in_order) and not (desc_act and group):
+        return weight
+    return Quantized(weight.n, k, {**weight.attributes, "act_order": True}, {**weight.tensors, "g_idx": g_idx})
 
 
 def _group(k: int, groups: int, stated: int | None) -> int:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tuna_bundle import Buffer, Bundle, Card, Choice, Device, Launcher
 
-_DTYPES = {
+DTYPES = {
     "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f32": torch.float32,
@@ -38,6 +38,11 @@ def locate(device: torch.device | str) -> torch.device:
     if device.type != "cuda":
         raise ValueError(f"tuna's kernels run on a CUDA device, not on {device}")
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
+
+
+def stream_of(device: torch.device) -> int:
+    """Returns the current stream's handle. torch.cuda.current_stream would take as long as a launch."""
+    return torch._C._cuda_getCurrentRawStream(device.index)
 
 
 def card_of(device: torch.device) -> Card:
@@ -86,15 +91,15 @@ class Kernel:
             if buffer.name in given:
                 tensors[buffer.name] = self._checked(buffer, given[buffer.name])
             elif buffer.role in ("output", "workspace"):
-                tensors[buffer.name] = torch.empty(buffer.shape, dtype=_DTYPES[buffer.type], device=self.device)
+                tensors[buffer.name] = torch.empty(buffer.shape, dtype=DTYPES[buffer.type], device=self.device)
             elif buffer.role != "counters":
-                raise ValueError(f"{self.family} needs {buffer.name}: {_DTYPES[buffer.type]} of shape {list(buffer.shape)}")
-        launcher(torch.cuda.current_stream(self.device).cuda_stream, {name: t.data_ptr() for name, t in tensors.items()})
+                raise ValueError(f"{self.family} needs {buffer.name}: {DTYPES[buffer.type]} of shape {list(buffer.shape)}")
+        launcher(stream_of(self.device), {name: t.data_ptr() for name, t in tensors.items()})
         return {b.name: tensors[b.name] for b in launcher.plan.buffers if b.role in ("output", "inout")}
 
     def _checked(self, buffer: Buffer, tensor: Tensor) -> Tensor:
         name = buffer.name
-        dtype, shape = (torch.uint8, (buffer.nbytes,)) if buffer.role == "packed" else (_DTYPES[buffer.type], buffer.shape)
+        dtype, shape = (torch.uint8, (buffer.nbytes,)) if buffer.role == "packed" else (DTYPES[buffer.type], buffer.shape)
         if tensor.device != self.device:
             raise ValueError(f"{name} is on {tensor.device}, and must be on {self.device}")
         if tensor.dtype != dtype:

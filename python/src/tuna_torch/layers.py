@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from tuna_bundle import Bundle, NotInBundleError
 
 from .kernel import locate
-from .ops import ACTS, Weight, matmul, moe, pack
+from .ops import ACTS, Weight, matmul, moe
+from .packer import Packer, Unpacked
 from .quantized import Quantized
 from .rounding import quantize
 
@@ -26,12 +27,12 @@ class SixteenBitWarning(UserWarning):
     """Some of a model's large weights were not replaced, and take their full memory and time."""
 
 
-def _for_product(x: Tensor, weight: Weight) -> Tensor:
+def for_product(x: Tensor, weight: Weight) -> Tensor:
     """Under autocast, x may have any type."""
     return (x.to(weight.dtype) if torch.is_autocast_enabled(x.device.type) else x).contiguous()
 
 
-def _require_tuned(weight: Weight, strict: bool) -> Weight:
+def require_tuned(weight: Weight, strict: bool) -> Weight:
     if not weight.tuned:
         message = f"the bundle was not tuned on this GPU for {weight.description}"
         if strict:
@@ -49,27 +50,30 @@ class Linear(nn.Module):
         super().__init__()
         if bias is not None and bias.shape != (weight.n,):
             raise ValueError(f"bias has shape {list(bias.shape)}, and must have [{weight.n}]")
-        self.weight = _require_tuned(weight, strict)
+        if bias is not None and (weight.has_bias or weight.has_gate):
+            raise ValueError("this weight's kernel adds a bias or applies a gate: give the bias to `pack`, and not to Linear")
+        self.weight = require_tuned(weight, strict)
         self.in_features = weight.k
-        self.out_features = weight.n
+        self.out_features = weight.columns
         self.bias = None if bias is None else nn.Parameter(bias.detach().to(weight.device), requires_grad=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        device_type = x.device.type
+        device_type = "cuda" if x.is_cuda else "cpu"  # x.device.type is slow
         if torch.is_autocast_enabled(device_type):
             return self._product(x.to(self.weight.dtype)).to(torch.get_autocast_dtype(device_type))
         return self._product(x)
 
     def _product(self, x: Tensor) -> Tensor:
         y = matmul(x.contiguous(), self.weight)
-        return y if self.bias is None else y.add_(self.bias)
+        bias = self.bias
+        return y if bias is None else y.add_(bias)
 
 
 class Experts(nn.Module):
     """The gated feed-forward experts of an MoE block, called as those of `transformers` are.
 
     `gate_up` is packed with mode "up", and has each expert's gate rows before its up rows. `down` is
-    packed with mode "down".
+    packed with mode "down". If `gate_up` is packed with a `gate`, that takes the place of `activation`.
     """
 
     def __init__(
@@ -78,51 +82,17 @@ class Experts(nn.Module):
         super().__init__()
         if (gate_up.mode, down.mode) != ("up", "down") or gate_up.n != 2 * down.k:
             raise ValueError(f"gate_up needs mode up, down needs mode down and half as many features: got {gate_up} and {down}")
-        self.gate_up = _require_tuned(gate_up, strict)
-        self.down = _require_tuned(down, strict)
+        self.gate_up = require_tuned(gate_up, strict)
+        self.down = require_tuned(down, strict)
         self.activation = activation
 
     def forward(self, x: Tensor, ids: Tensor, gates: Tensor) -> Tensor:
         ids = ids.int().contiguous()
-        gate, up = moe(_for_product(x, self.gate_up), self.gate_up, ids).chunk(2, dim=-1)
-        return moe(_for_product(self.activation(gate) * up, self.down), self.down, ids, gates.float().contiguous()).to(x.dtype)
-
-
-class BuiltExperts(nn.Module):
-    """Replaces experts that transformers has built. They keep their biases and their own gate, such as gpt-oss's clamped one."""
-
-    def __init__(self, built: Any, up: Weight, down: Weight, *, strict: bool) -> None:
-        super().__init__()
-        self.up = _require_tuned(up, strict)
-        self.down = _require_tuned(down, strict)
-        names = self.stacks(built).values()
-        self._bias_names = [f"{name}_bias" for name in names] if built.has_bias else []
-        for name in names:
-            delattr(built, name)
-        self.built = built
-
-    @staticmethod
-    def suits(module: nn.Module) -> bool:
-        """Reports whether a module follows transformers' common interface for experts."""
-        return all(hasattr(module, name) for name in ("has_gate", "has_bias", "is_transposed", "down_proj"))
-
-    @staticmethod
-    def stacks(built: Any) -> dict[str, str]:
-        """Returns the names of the two weights, by the mode that each is packed for."""
-        return {"up": "gate_up_proj" if built.has_gate else "up_proj", "down": "down_proj"}
-
-    def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
-        ids = top_k_index.int().contiguous()
-        gates = top_k_weights.float().contiguous()
-        biases = [getattr(self.built, name)[ids] for name in self._bias_names]
-        inner = moe(_for_product(hidden_states, self.up), self.up, ids)
-        if biases:
-            inner = inner + biases[0]
-        inner = self.built._apply_gate(inner) if self.built.has_gate else self.built.act_fn(inner)
-        y = moe(_for_product(inner, self.down), self.down, ids, gates)
-        if biases:
-            y = y + (gates.unsqueeze(-1) * biases[1]).sum(1)
-        return y.to(hidden_states.dtype)
+        inner = moe(for_product(x, self.gate_up), self.gate_up, ids)
+        if not self.gate_up.has_gate:
+            gate, up = inner.chunk(2, dim=-1)
+            inner = self.activation(gate) * up
+        return moe(for_product(inner, self.down), self.down, ids, gates.float().contiguous()).to(x.dtype)
 
 
 def swap_linears(
@@ -156,7 +126,8 @@ def swap_linears(
         act = ACTS.get(layer.weight.dtype)
         if act is None or (act == "q8_1" and weight.attributes["format"] not in ("q4_0", "q8_0")):
             raise TypeError(f"{name} is {layer.weight.dtype}: cast the model to float16 or bfloat16 first")
-        made[layer] = Linear(pack(bundle, weight, target, act=act), layer.bias, strict=strict)
+        packed = Packer(bundle, target, layer.weight.dtype).pack(Unpacked(weight, layer.bias))
+        made[layer] = Linear(packed.weight, packed.bias, strict=strict)
     for name, layer in layers.items():
         model.set_submodule(name, made[layer])
     _warn_of_experts(model)

@@ -2,30 +2,32 @@
 
 import re
 import warnings
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from torch import Tensor, nn
-from transformers.pytorch_utils import Conv1D
 
 from tuna_bundle import Bundle
 
 from .folder import Folder, quantization_settings
-from .layers import BuiltExperts, Linear, SixteenBitWarning
-from .methods import Reader, naming
-from .ops import ACTS, Weight, pack, refuse_to_save
+from .layers import SixteenBitWarning
+from .methods import Reader
+from .ops import refuse_to_save
+from .packer import Packer
+from .replacing import Replacements
 from .sources import Source
-from .targets import IN_BLOCK, is_worth_rounding, pick_format
+from .targets import IN_BLOCK, pick_format
 
 # tuna keeps the key-value cache in 16 bits.
 _OF_THE_CACHE = re.compile(r"\.([qkv]|prob)_(scale|zero_point)$")
 
 
-def load(path: Path, bundle: Bundle, device: torch.device, dtype: Any, strict: bool, asked: Mapping[str, Any]) -> Any:
+def load(
+    path: Path, bundle: Bundle, device: torch.device, dtype: Any, strict: bool, asked: Mapping[str, Any], **rounding: Any
+) -> Any:
+    """`asked` picks a format, and `rounding` has the `Packer`'s options for activations."""
     folder = Folder(path)
     settings = quantization_settings(path)
     reader = Reader(settings)
@@ -37,18 +39,18 @@ def load(path: Path, bundle: Bundle, device: torch.device, dtype: Any, strict: b
     with torch.device("meta"):
         outline = _model_class(config)(config)
 
-    packer = _Packer(outline, Source(outline, folder, reader, target, device), bundle, dtype)
-    packer.pack_all()
-    if not packer.weights:
+    packer = Packer(bundle, device, dtype, **rounding)
+    replacements = Replacements(outline, Source(outline, folder, reader, target, device), packer, strict)
+    if not replacements.parameters:
         raise ValueError(f"{path} has no layer that tuna can run")
-    model = _load_the_rest(outline, folder, packer.weights, dtype, is_quantized=bool(settings))
-    _put_in(model, packer.weights, strict)
+    model = _load_the_rest(outline, folder, replacements.parameters, dtype, is_quantized=bool(settings))
+    replacements.put_in(model)
     # The weights would refuse too, but only once config.json had been written without its quantization_config.
     model.save_pretrained = refuse_to_save
     if (path / "generation_config.json").is_file():
         model.generation_config = transformers.GenerationConfig.from_pretrained(path)
-    if packer.left:
-        listing = ", ".join(f"{name} ({count})" for name, count in packer.left.items())
+    if left := replacements.left_in_16_bits():
+        listing = ", ".join(f"{name} ({count})" for name, count in left.items())
         warnings.warn(f"besides embeddings, routers and the head, these stay in 16 bits: {listing}", SixteenBitWarning, 3)
     return model.to(device)
 
@@ -71,60 +73,7 @@ def _model_class(config: Any) -> Any:
     return transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
 
 
-class _Packer:
-    """Reads and packs a model's weights. Only one is ever held unpacked."""
-
-    def __init__(self, outline: Any, source: Source, bundle: Bundle, dtype: torch.dtype) -> None:
-        self.outline = outline
-        self.source = source
-        self.bundle = bundle
-        self.act = ACTS[dtype]
-        self.weights: dict[str, Weight] = {}  # by the name of the parameter
-        self.left: Counter[str] = Counter()
-        text_model = outline if outline.config.is_encoder_decoder else outline.get_decoder()
-        self._of_text = {id(parameter) for parameter in text_model.parameters()}
-
-    def pack_all(self) -> None:
-        for name, module in self.outline.named_modules():
-            if type(module) in (nn.Linear, Conv1D):
-                self._pack_linear(name, module)
-            elif BuiltExperts.suits(module):
-                self._pack_experts(name, module)
-        for name, parameter in self.outline.named_parameters():
-            if name not in self.weights and _is_block_matrix(name, parameter):
-                self.left[re.sub(r"\.\d+\.", ".*.", name.removesuffix(".weight"))] += 1
-
-    def _may_round(self, name: str, parameter: Tensor, k: int) -> bool:
-        return _is_block_matrix(name, parameter) and id(parameter) in self._of_text and k % 32 == 0
-
-    def _pack_linear(self, name: str, layer: Any) -> None:
-        transposed = isinstance(layer, Conv1D)
-        n, k = reversed(layer.weight.shape) if transposed else layer.weight.shape
-        may_round = self._may_round(name, layer.weight, k)
-        with naming(name):
-            weight = self.source.linear(name, n, k, transposed=transposed, has_bias=layer.bias is not None, may_round=may_round)
-        if weight is not None:
-            self.weights[f"{name}.weight"] = pack(self.bundle, weight, self.source.device, act=self.act)
-
-    def _pack_experts(self, name: str, experts: Any) -> None:
-        names = {mode: f"{name}.{attribute}" for mode, attribute in BuiltExperts.stacks(experts).items()}
-        stacks = {mode: self.outline.get_parameter(names[mode]) for mode in names}
-        shapes = {mode: (stack.mT if experts.is_transposed else stack).shape for mode, stack in stacks.items()}
-        may_round = all(self._may_round(names[mode], stacks[mode], shapes[mode][2]) for mode in stacks)
-        for mode, stack_name in names.items():
-            with naming(stack_name):
-                weight = self.source.experts(stack_name, *shapes[mode], transposed=experts.is_transposed, may_round=may_round)
-            if weight is not None:
-                self.weights[stack_name] = pack(self.bundle, weight, self.source.device, act=self.act, mode=mode)
-        if (names["up"] in self.weights) != (names["down"] in self.weights):
-            raise ValueError(f"{name}: only one of its two products is quantised; pass format= to quantise both")
-
-
-def _is_block_matrix(name: str, parameter: Tensor) -> bool:
-    return parameter.dim() >= 2 and not name.endswith("bias") and is_worth_rounding(name, *parameter.shape[-2:])
-
-
-def _load_the_rest(outline: Any, folder: Folder, packed: Mapping[str, Weight], dtype: torch.dtype, is_quantized: bool) -> Any:
+def _load_the_rest(outline: Any, folder: Folder, packed: Iterable[str], dtype: torch.dtype, is_quantized: bool) -> Any:
     """Has transformers load the tensors that were not packed, with its own renaming, tying and checks."""
     tensors = {name: folder.peek(name) for name in sorted(folder.unread) if not _OF_THE_CACHE.search(name)}
     # It would cast 8-bit codes as if they were values. Without them, it reports their weight as missing.
@@ -142,12 +91,3 @@ def _load_the_rest(outline: Any, folder: Folder, packed: Mapping[str, Weight], d
         if is_quantized and in_block and in_block[1] in blocks:  # such as AWQ's scales for an activation
             raise ValueError(f"{folder.path} has {name}, and tuna does not know how to apply it")
     return model
-
-
-def _put_in(model: Any, packed: Mapping[str, Weight], strict: bool) -> None:
-    for name, module in list(model.named_modules()):
-        if f"{name}.weight" in packed:
-            model.set_submodule(name, Linear(packed[f"{name}.weight"], module.bias, strict=strict).eval())
-        elif f"{name}.down_proj" in packed:
-            up, down = (packed[f"{name}.{attribute}"] for attribute in BuiltExperts.stacks(module).values())
-            model.set_submodule(name, BuiltExperts(module, up, down, strict=strict).eval())

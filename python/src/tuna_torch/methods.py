@@ -1,32 +1,23 @@
 """Tells from one layer's tensors how a checkpoint stores it, and reads it."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .checkpoints import from_awq, from_bitsandbytes, from_gptq, from_mxfp4, from_nvfp4
-from .quantized import Quantized, join_nibbles, split_fields, split_nibbles
+from .eight_bits import read_fp8, read_int8
+from .quantized import Quantized, Values, join_nibbles, split_fields, split_nibbles
 
 Tensors = Mapping[str, Tensor]
 
 PLAIN_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 _METHODS = ("gptq", "gptq_marlin", "awq", "awq_marlin", "auto_round", "compressed_tensors", "fp8", "mxfp4", "bitsandbytes")
-# These describe 8- and 4-bit activations, which tuna keeps in 16 bits.
+# These are fixed scales for 8- and 4-bit activations. tuna keeps those in 16 bits, or finds their scales as it runs.
 OF_ACTIVATIONS = {"input_scale", "input_zero_point", "input_global_scale", "output_scale", "k_scale", "v_scale"}
-
-
-@dataclass(frozen=True)
-class Values:
-    """A weight[n, k] in none of the kernels' formats. `stored_as` is None if it was never quantised."""
-
-    values: Tensor
-    stored_as: str | None = None
 
 
 @contextlib.contextmanager
@@ -97,11 +88,11 @@ class Reader:
         g_idx = tensors.pop("g_idx", None)
         v2 = self._has_true_zero_points()
         bits = _bits(qweight.shape[0], k)
+        options = {name: self._for_all_layers(name) for name in ("sym", "desc_act", "group_size")}
         if bits == 4:
-            options = {name: self._for_all_layers(name) for name in ("sym", "desc_act", "group_size")}
             return from_gptq(qweight, qzeros, scales, g_idx, v2=v2, **options)
         zeros = split_fields(qzeros if v2 else (qzeros.long() + 0x01010101).int(), bits)[:, : scales.shape[1]]
-        return _eight_bits(split_fields(qweight.T, bits) - 128, zeros.T - 128, scales.T, g_idx)
+        return read_int8(split_fields(qweight.T, bits) - 128, zeros.T - 128, scales.T, g_idx, **options)
 
     def _has_true_zero_points(self) -> bool:
         """The first GPTQ format stores each zero point less one."""
@@ -113,6 +104,12 @@ class Reader:
             raise ValueError(f"tuna cannot read a qweight of the method {self.method!r} and the format {layout!r}")
         return layout == "gptq_v2"
 
+    def _block_size(self) -> int | None:
+        """Returns the k of FP8's blocks. A weight that is one block wide does not show it."""
+        schemes = [group.get("weights") or {} for group in self.settings.get("config_groups", {}).values()]
+        blocks = [self.settings.get("weight_block_size"), *(scheme.get("block_structure") for scheme in schemes)]
+        return next((block[-1] for block in blocks if isinstance(block, list)), None)
+
     def _unpacked(self, tensors: dict[str, Tensor]) -> Quantized | Values:
         weight = tensors.pop("weight")
         if weight.dtype in PLAIN_DTYPES:
@@ -120,53 +117,20 @@ class Reader:
         if "SCB" in tensors:  # bitsandbytes' int8, with each row's largest magnitude
             if "weight_format" in tensors and tensors.pop("weight_format").item() != 0:
                 raise ValueError("its int8 weights are in a tiled order, and tuna reads only rows")
-            return _eight_bits(weight, None, tensors.pop("SCB")[:, None] / 127, None)
+            return read_int8(weight, None, tensors.pop("SCB")[:, None] / 127, None)
         if weight.dtype == torch.uint8:
             return _four_bit_floats(weight, tensors)
         if weight.dtype == torch.int8:
-            return _eight_bits(weight, tensors.pop("weight_zero_point", None), tensors.pop("weight_scale"), None)
+            return read_int8(weight, tensors.pop("weight_zero_point", None), tensors.pop("weight_scale"), None)
         # Despite its name, weight_scale_inv multiplies.
         scales = tensors.pop("weight_scale_inv" if "weight_scale_inv" in tensors else "weight_scale")
-        return Values(weight.float() * _spread(scales, *weight.shape), "FP8")
+        return read_fp8(weight, scales, self._block_size())
 
 
 def _bits(words: int, k: int) -> int:
     if words * 32 not in (4 * k, 8 * k):
         raise ValueError(f"it has {words * 32 / k:.3g} bits for each weight, and tuna reads 4 or 8")
     return words * 32 // k
-
-
-def _spread(scales: Tensor, n: int, k: int) -> Tensor:
-    """Returns each weight's scale, given one for the tensor, or for each row, group or block."""
-    if scales.dtype == torch.uint8:  # powers of two
-        scales = torch.exp2(scales.float() - 127)
-    if scales.dim() == 4:  # ModelOpt's blocks
-        scales = scales[:, 0, :, 0]
-    scales = scales.float().reshape(len(scales) if scales.dim() else 1, -1)
-    for axis, size in enumerate((n, k)):
-        scales = scales.repeat_interleave(_span(size, scales.shape[axis]), axis)
-    return scales[:n, :k]
-
-
-def _span(size: int, count: int) -> int:
-    """Returns how many weights share a scale. Only the last span may be short: 576 in five is 128 each."""
-    if count == 1:
-        return size
-    span = 2 ** math.ceil(math.log2(size / count))
-    if math.ceil(size / span) != count:
-        raise ValueError(f"tuna cannot tell how {count} scales cover {size} weights")
-    return span
-
-
-def _eight_bits(codes: Tensor, zeros: Tensor | None, scales: Tensor, g_idx: Tensor | None) -> Quantized | Values:
-    """Takes signed codes[n, k], and zeros and scales of [n, groups] or of one number."""
-    n, k = codes.shape
-    zeros = torch.zeros_like(scales) if zeros is None else zeros.float()
-    if scales.numel() in (1, n) and not zeros.any():
-        by_row = scales.float().reshape(-1, 1).expand(n, 1)
-        return Quantized(n, k, {"format": "int8"}, {"weight": codes.to(torch.int8), "scales": by_row})
-    zeros, scales = (_spread(t, n, k) if g_idx is None else t.float()[:, g_idx.long()] for t in (zeros, scales))
-    return Values((codes - zeros) * scales, "int8 with groups or zero points")
 
 
 def _four_bit_floats(pairs: Tensor, tensors: dict[str, Tensor]) -> Quantized:
@@ -194,7 +158,7 @@ def _compressed(tensors: dict[str, Tensor], k: int) -> Quantized | Values:
     zeros = zeros.expand_as(scales)
     g_idx = tensors.pop("weight_g_idx", None)
     if bits == 8:
-        return _eight_bits(split_fields(packed, bits) - half, zeros, scales, g_idx)
+        return read_int8(split_fields(packed, bits) - half, zeros, scales, g_idx)
     return from_gptq(packed.T, join_nibbles(zeros.T + half, torch.int32), scales.T, g_idx, v2=True)
 
 

@@ -14,6 +14,7 @@ NF4 = (
     *(0.07958029955625534, 0.16093020141124725, 0.24611230194568634, 0.33791524171829224),
     *(0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0),
 )
+GROUPS = (32, 64, 128)
 OWN_GROUPS = {"mxfp4": 32, "nvfp4": 16, "q4_0": 32, "q8_0": 32}
 GGML_BLOCK_BYTES = {"q4_0": 18, "q8_0": 34, "mxfp4": 17}
 # The tensors that serve every row alike.
@@ -44,8 +45,9 @@ class Quantized:
         if format_ == "int4":
             zeros = self._spread((split_nibbles(t["zero_points"])[..., : self.n].mT + 1) & 15) if "zero_points" in t else 8
             return (split_nibbles(weight.mT) - zeros) * self._spread(t["scales"].mT.float())
-        if format_ == "int8":
-            return weight * t["scales"]
+        if format_ in ("int8", "fp8"):
+            zeros = self._spread(t["zero_points"]) if "zero_points" in t else 0
+            return (weight.float() - zeros) * self._spread(t["scales"])
         if "table_values" in t:
             return t["table_values"][split_nibbles(weight << 4 | weight >> 4).int()] * self._spread(t["scales"])
         scales = t["scales"]
@@ -62,6 +64,14 @@ class Quantized:
         return per_group.repeat_interleave(group, -1)[..., : self.k]
 
 
+@dataclass(frozen=True)
+class Values:
+    """A weight[n, k] in none of the kernels' formats. `stored_as` is None if it was never quantised."""
+
+    values: Tensor
+    stored_as: str | None = None
+
+
 def stack(experts: Sequence[Quantized]) -> Quantized:
     """Joins the weights of a layer's experts, for `moe`."""
     if len({(q.n, q.k, q.experts, repr(q.attributes)) for q in experts}) != 1 or experts[0].experts is not None:
@@ -72,25 +82,6 @@ def stack(experts: Sequence[Quantized]) -> Quantized:
         parts = [q.tensors[name] for q in experts]
         tensors[name] = tensor if name == "table_values" else torch.cat(parts) if name == "global_scale" else torch.stack(parts)
     return Quantized(first.n, first.k, first.attributes, tensors, len(experts))
-
-
-def join_rows(parts: Sequence[Quantized]) -> Quantized:
-    """Puts weights one below another, as a gate's and its up projection's are."""
-    first = parts[0]
-    if len(parts) == 1:
-        return first
-    is_int4 = first.attributes["format"] == "int4"
-    if any(q.attributes != first.attributes or ("zero_points" in q.tensors and q.n % 8) for q in parts):
-        raise ValueError("its parts have different formats, or zero points for a number of rows that 8 does not divide")
-    tensors = {}
-    for name, tensor in first.tensors.items():
-        if name not in OF_ALL_ROWS:
-            tensors[name] = torch.cat([q.tensors[name] for q in parts], dim=1 if is_int4 else 0)
-        elif all(torch.equal(q.tensors[name], tensor) for q in parts):
-            tensors[name] = tensor
-        else:
-            raise ValueError(f"its parts differ in their {name}, and one product can have only one")
-    return Quantized(sum(q.n for q in parts), first.k, first.attributes, tensors)
 
 
 def split_fields(words: Tensor, bits: int) -> Tensor:

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .quantized import E2M1, NF4, OWN_GROUPS, Quantized, join_nibbles, stack
+from .quantized import E2M1, GROUPS, NF4, OWN_GROUPS, Quantized, join_nibbles, stack
 
-FORMATS = ("fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0")
+FORMATS = ("fp4", "nf4", "table4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0", "fp8")
 
 
 def quantize(
@@ -28,8 +28,11 @@ def quantize(
     elif format in ("q4_0", "q8_0"):
         tensors = {"weight": _ggml(groups, format)}
     elif format == "int8":
-        scales = _largest(groups) / 127
-        tensors = {"weight": (groups * _inverse(scales)).round().to(torch.int8).flatten(1), "scales": scales.flatten(1)}
+        tensors = _int8(groups, k, zeros)
+    elif format == "fp8":
+        scales = _largest(groups) / 448
+        codes = (groups * _inverse(scales)).flatten(1)[:, :k].to(torch.float8_e4m3fn)
+        tensors = {"weight": codes, "scales": scales.flatten(1)}
     elif format in ("nf4", "table4"):
         tensors = _table(groups, k, NF4 if table is None else table)
     else:
@@ -45,10 +48,12 @@ def _check(weight: Tensor, format: str, group: int, zeros: bool, table: Sequence
         raise TypeError(f"the weight is {weight.dtype}: to load one that is already quantised, use a from_ function")
     if weight.dim() != 2 or weight.numel() == 0 or weight.shape[1] % 32:
         raise ValueError(f"the weight has shape {list(weight.shape)}, and must have [n, k] with k a multiple of 32")
-    if group and (group not in (32, 64, 128) or format in (*OWN_GROUPS, "int8")):
-        raise ValueError("group is 32, 64 or 128, for fp4, nf4, table4 and int4; other formats have their own")
-    if zeros and format != "int4":
-        raise ValueError("zeros is for int4 only")
+    if group and (group not in GROUPS or format in OWN_GROUPS or (format == "fp8" and group != 128)):
+        raise ValueError(
+            "group is 32, 64 or 128 for fp4, nf4, table4, int4 and int8, and 128 for fp8; other formats have their own"
+        )
+    if zeros and format not in ("int4", "int8"):
+        raise ValueError("zeros is for int4 and int8")
     if (format == "table4") != (table is not None) or (table is not None and len(table) != 16):
         raise ValueError("table4, and no other format, takes a table of 16 numbers")
     if not weight.isfinite().all():
@@ -100,6 +105,17 @@ def _int4(groups: Tensor, k: int, zeros: bool) -> dict[str, Tensor]:
     tensors = {"weight": join_nibbles(codes, torch.int32).T, "scales": scales.flatten(1).T}
     if zeros:
         tensors["zero_points"] = join_nibbles((zero.flatten(1).T - 1) % 16, torch.int32)
+    return tensors
+
+
+def _int8(groups: Tensor, k: int, zeros: bool) -> dict[str, Tensor]:
+    low = groups.amin(-1, keepdim=True).clamp(max=0)
+    scales = (groups.amax(-1, keepdim=True).clamp(min=0) - low) / 255 if zeros else _largest(groups) / 127
+    zero = (-low * _inverse(scales)).round() - 128 if zeros else torch.zeros_like(low)
+    codes = ((groups * _inverse(scales)).round() + zero).clamp(-128, 127).flatten(1)[:, :k]
+    tensors = {"weight": codes.to(torch.int8), "scales": scales.flatten(1)}
+    if zeros:
+        tensors["zero_points"] = zero.flatten(1).to(torch.int8)
     return tensors
 
 

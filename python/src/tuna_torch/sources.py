@@ -7,9 +7,12 @@ import torch
 
 from .checkpoints import from_mxfp4
 from .folder import Folder
-from .methods import PLAIN_DTYPES, Reader, Values
+from .methods import PLAIN_DTYPES, Reader
 from .origins import Origins, Part, Stack
-from .quantized import Quantized, join_rows, stack
+from .packer import Unpacked
+from .quantized import Quantized, Values, stack
+from .routed import stack_parts
+from .rows import join_rows
 from .targets import convert
 
 
@@ -25,25 +28,39 @@ class Source:
         self.device = device
         self.origins = Origins(model, folder)
 
-    def linear(self, name: str, n: int, k: int, *, transposed: bool, has_bias: bool, may_round: bool) -> Quantized | None:
+    def linear(self, name: str, n: int, k: int, *, transposed: bool, has_bias: bool, may_round: bool) -> Unpacked | None:
         """Returns None for a layer that stays in 16 bits. Only a 16-bit weight is ever stored `transposed`."""
         parts = self.origins.of_matrix(f"{name}.weight", n)
         if all(map(self._is_plain, parts)) and not (parts and self.target and may_round):
             return None
-        return join_rows([self._converted(self._read(part, k, transposed, has_bias)) for part in parts])
+        weight = join_rows([self._converted(self._read(part, k, transposed, has_bias)) for part in parts])
+        return Unpacked(weight, torch.cat([self._bias(f"{part.module}.bias", part.rows) for part in parts]) if has_bias else None)
 
-    def experts(self, name: str, count: int, n: int, k: int, *, transposed: bool, may_round: bool) -> Quantized | None:
+    def experts(
+        self, name: str, count: int, n: int, k: int, *, transposed: bool, has_bias: bool, may_round: bool
+    ) -> Unpacked | None:
         """Returns None for a stack that stays in 16 bits. A `transposed` one is [experts, k, n] in the model."""
         origin = self.origins.of_experts(name, count, n)
         may_round = may_round and self.target is not None
         if isinstance(origin, Stack):
             matrices = self._read_stack(origin, (count, n, k), transposed, may_round)
-            return None if matrices is None else stack([self._converted(matrix) for matrix in matrices])
+            if matrices is None:
+                return None
+            bias = self._bias(f"{origin.name}_bias", count, n) if has_bias else None
+            return Unpacked(stack([self._converted(matrix) for matrix in matrices]), bias)
         if origin is None or (not may_round and all(self._is_plain(part) for parts in origin for part in parts)):
             return None
         if transposed:
             raise ValueError("tuna cannot tell which way round its experts are stored")
-        return stack([join_rows([self._converted(self._read(part, k)) for part in parts]) for parts in origin])
+        if has_bias:
+            raise ValueError("tuna cannot read the biases of experts that are stored one by one")
+        return stack_parts([self._converted(self._read(part, k)) for part in parts] for parts in origin)
+
+    def _bias(self, name: str, *shape: int) -> torch.Tensor:
+        """Leaves it unread, since transformers loads it too, and would call it missing."""
+        if name not in self.folder or self.folder.peek(name).shape != shape:
+            raise ValueError(f"the checkpoint lacks {name}, of shape {list(shape)}")
+        return self.folder.peek(name).to(self.device)
 
     def _is_plain(self, part: Part) -> bool:
         weight = f"{part.module}.weight"
@@ -51,7 +68,7 @@ class Source:
 
     def _read(self, part: Part, k: int, transposed: bool = False, has_bias: bool = False) -> Quantized | Values:
         prefix = f"{part.module}."
-        # transformers loads the biases that the model has. AutoGPTQ saves zeros for those that it has not.
+        # AutoGPTQ saves zeros for biases that the model does not have.
         names = [name for name in self.folder.suffixes(prefix) if not (has_bias and name == "bias")]
         tensors = {name: self.folder.take(prefix + name).to(self.device) for name in names}
         if "bias" in tensors and not tensors["bias"].any():

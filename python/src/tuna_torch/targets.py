@@ -6,8 +6,7 @@ from typing import Any
 
 from tuna_bundle import Bundle
 
-from .methods import Values
-from .quantized import Quantized
+from .quantized import Quantized, Values
 from .rounding import quantize
 
 # These three agree with `tuna shapes` on which layers are worth quantising.

@@ -1,4 +1,4 @@
-"""The two ways in which vLLM loads a block's experts, each ending in the packed stacks of their two products."""
+"""The two ways in which vLLM loads a block's experts, each ending in the stacks of their two products."""
 
 import re
 from collections.abc import Iterable
@@ -9,13 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from tuna_torch import Quantized, from_mxfp4, stack
-from tuna_torch.methods import Values
+from tuna_torch.packer import Unpacked
+from tuna_torch.quantized import Values
+from tuna_torch.routed import stack_parts
+from tuna_torch.rows import take_rows
 
 from .checkpoint import Stored, is_plain
 from .inbox import Inbox
 from .rank import Rank
-from .routed import Stack
-from .shares import fuse, take_columns, take_rows
+from .shares import take_columns
 
 _OF_ONE_EXPERT = re.compile(r"\d+\.\w+\.(.+)")
 _AS_ONE_TENSOR = "its experts are quantised as one tensor, in a format that tuna cannot read"
@@ -63,7 +65,7 @@ class OneByOne:
                 self._inbox.parts[self._local_ids[expert], shard_id][name] = tensor
         return self._local_ids[expert_id] >= 0
 
-    def pack(self) -> tuple[Stack, Stack]:
+    def read(self) -> tuple[Unpacked, Unpacked]:
         parts = self._inbox.close()
         hidden, inner = self._sizes.hidden, self._sizes.inner
         whole_inner = inner * self._moe.tp_size
@@ -76,17 +78,10 @@ class OneByOne:
 
         rows = torch.arange(first, first + inner)
         shards = ("w1", "w3") if self._moe.is_act_and_mul else ("w1",)
-        ups, factors, downs = [], [], []
-        for expert in range(self._sizes.experts):
-            up, factor = fuse([take_rows(read(expert, shard, whole_inner, hidden), rows) for shard in shards])
-            ups.append(up)
-            factors.append(factor)
-            downs.append(take_columns(read(expert, "w2", hidden, whole_inner), first, inner))
-        table = torch.stack(factors).to(self._rank.device)
-        return (
-            Stack(self._rank.pack(stack(ups), mode="up"), factors=None if (table == 1).all() else table),
-            Stack(self._rank.pack(stack(downs), mode="down")),
-        )
+        experts = range(self._sizes.experts)
+        ups = ([take_rows(read(expert, shard, whole_inner, hidden), rows) for shard in shards] for expert in experts)
+        downs = ([take_columns(read(expert, "w2", hidden, whole_inner), first, inner)] for expert in experts)
+        return stack_parts(ups), stack_parts(downs)
 
 
 class GptOssStacks:
@@ -122,18 +117,17 @@ class GptOssStacks:
             raise ValueError(f"gpt-oss's experts come with shape {list(loaded_weight.shape)}, and need {list(param.shape)}")
         param.data.copy_(loaded_weight)
 
-    def pack(self) -> tuple[Stack, Stack]:
-        return self._stack("w13", "up"), self._stack("w2", "down")
+    def read(self) -> tuple[Unpacked, Unpacked]:
+        return self._stack("w13"), self._stack("w2")
 
-    def _stack(self, product: str, mode: str) -> Stack:
+    def _stack(self, product: str) -> Unpacked:
         weights = self._take(f"{product}_weight")
         experts: Iterable[Quantized | Values]
         if self._is_plain:
             experts = (Values(values.to(self._rank.device)) for values in weights)
         else:
             experts = map(from_mxfp4, weights.unflatten(-1, (-1, 16)), self._take(f"{product}_weight_scale"))
-        packed = self._rank.pack(stack([self._rank.convert(expert) for expert in experts]), mode=mode)
-        return Stack(packed, bias=self._take(f"{product}_bias"))
+        return Unpacked(stack([self._rank.convert(expert) for expert in experts]), self._take(f"{product}_bias"))
 
     def _take(self, name: str) -> Tensor:
         data = getattr(self._layer, name).data

@@ -6,13 +6,15 @@ import torch
 from torch import Tensor, nn
 from vllm.model_executor.layers.fused_moe import FusedMoEMethodBase
 
+from tuna_torch.gates import gate_of
 from tuna_torch.methods import naming
+from tuna_torch.routed import Routed
 from tuna_torch.targets import IN_BLOCK
 
+from .activations import ACTIVATIONS
 from .checkpoint import Checkpoint, Stored
 from .expert_sources import GptOssStacks, OneByOne, Sizes
 from .rank import Rank
-from .routed import ACTIVATIONS, Routed
 
 
 def stored_experts(checkpoint: Checkpoint, prefix: str) -> Stored:
@@ -55,9 +57,10 @@ class TunaExpertsMethod(FusedMoEMethodBase):
         self._rank.expect({"n": hidden_size, "k": intermediate_size_per_partition, "experts": num_experts})
 
     def process_weights_after_loading(self, layer: Any) -> None:
+        activation = ACTIVATIONS[layer.activation.value]
         with naming(self._prefix):
-            up, down = self._source.pack()
-        layer.routed = Routed(up, down, layer.activation.value, layer.expert_map)
+            up, down = self._rank.pack_experts(*self._source.read(), gate_of(activation))
+        layer.routed = Routed(up, down, activation, layer.expert_map)
         self._rank.served([up.weight, down.weight])
 
     def get_fused_moe_quant_config(self, layer: nn.Module) -> None:

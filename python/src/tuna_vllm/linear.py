@@ -9,12 +9,14 @@ from vllm.model_executor.layers.linear import LinearMethodBase, register_weight_
 from vllm.model_executor.parameter import ModelWeightParameter
 
 from tuna_torch import Quantized, Weight, matmul
-from tuna_torch.methods import Values, naming
+from tuna_torch.methods import naming
+from tuna_torch.quantized import Values
+from tuna_torch.rows import fuse, take_rows
 
 from .checkpoint import Stored
 from .inbox import Inbox
 from .rank import Rank
-from .shares import fuse, take_columns, take_rows
+from .shares import take_columns
 
 
 @register_weight_loader_v2_supported_method

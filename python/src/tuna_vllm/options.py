@@ -20,15 +20,16 @@ class Options:
 
     bundle_path: Path
     format: str | None
+    act_quant: str | None
 
     @classmethod
     def from_environment(cls, checkpoint: Checkpoint) -> "Options":
         path = os.environ.get("TUNA_BUNDLE", "")
-        format_ = os.environ.get("TUNA_FORMAT", "").strip().lower() or None
+        format_, act_quant = (os.environ.get(name, "").strip().lower() or None for name in ("TUNA_FORMAT", "TUNA_ACT_QUANT"))
         flags = ["--tp", "RANKS", *(["--format", format_] if format_ else [])]
         if not path:
             raise BundleError(how_to_tune("--quantization tuna needs TUNA_BUNDLE, which is not set", checkpoint, flags))
-        options = cls(Path(path).expanduser().absolute(), format_)
+        options = cls(Path(path).expanduser().absolute(), format_, act_quant)
         try:
             Bundle(options.bundle_path)
         except OSError as error:

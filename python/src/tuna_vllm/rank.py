@@ -1,8 +1,9 @@
 """What the layers of one worker share: the bundle, the card, and the count of how each is served."""
 
+import contextlib
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -10,10 +11,12 @@ from vllm.config import get_current_vllm_config
 from vllm.logger import init_logger
 
 from tuna_bundle import Bundle, NotInBundleError
-from tuna_torch import Quantized, Weight, pack
+from tuna_torch import Quantized, Weight
+from tuna_torch.gates import Gate
 from tuna_torch.kernel import card_of, locate
-from tuna_torch.methods import Values
 from tuna_torch.ops import ACTS
+from tuna_torch.packer import Packed, Packer, Unpacked
+from tuna_torch.quantized import Values
 from tuna_torch.targets import convert, pick_format
 
 from .checkpoint import Checkpoint
@@ -38,8 +41,10 @@ class Rank:
         if not self._families:
             raise self._misfit(f"{self._bundle.path} has no code for this card, {self._card.name} (sm_{self._card.arch})")
         self.target = self._pick_target(options)
+        with self._explaining():
+            self._packer = Packer(self._bundle, self.device, self.dtype, options.act_quant)
         # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
-        config.additional_config["tuna_bundle"] = self._bundle.digest
+        config.additional_config["tuna_bundle"] = f"{self._bundle.digest} {options.format} {options.act_quant}"
         self._unchecked_shapes: list[dict[str, int]] = []
         self._unpacked = 0
         self._served: Counter[str] = Counter()
@@ -72,9 +77,18 @@ class Rank:
     def convert(self, weight: Quantized | Values) -> Quantized:
         return convert(weight, self.target, "set TUNA_FORMAT")
 
-    def pack(self, weight: Quantized, **attributes: Any) -> Weight:
+    def pack(self, weight: Quantized) -> Weight:
+        with self._explaining():
+            return self._packer.pack(Unpacked(weight)).weight
+
+    def pack_experts(self, up: Unpacked, down: Unpacked, gate: Gate | None) -> tuple[Packed, Packed]:
+        with self._explaining():
+            return self._packer.pack_experts(up, down, gate)
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            return pack(self._bundle, weight, self.device, act=ACTS[self.dtype], **attributes)
+            yield
         except NotInBundleError as error:
             raise self._misfit(str(error)) from None
 
@@ -114,4 +128,6 @@ def _shapes_flags(config: Any, options: Options) -> list[str]:
         flags.append("--ep")
     if options.format:
         flags += ["--format", options.format]
+    if options.act_quant:
+        flags += ["--act-quant", options.act_quant]
     return flags

@@ -57,6 +57,7 @@ def test_any_batch_and_shape(layer: Layer, n: int) -> None:
 @pytest.mark.parametrize("m", [5, 300])
 def test_capture_without_warm_up(layer: Layer, m: int) -> None:
     ops._kernel.cache_clear()
+    ops._product.cache_clear()
     kernel._open_device(0)._modules.clear()
     x, graph = tokens(m), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

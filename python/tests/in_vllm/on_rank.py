@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from on_cpu import CpuKernel, ListedBundle
+from on_cpu import CpuKernel, CpuProduct, ListedBundle
 from torch import Tensor
 
 import tuna_torch as tuna
@@ -82,6 +82,7 @@ def _without_a_card(request: Request, bundle: ListedBundle | None) -> Iterator[N
         patches.enter_context(mock.patch.dict(os.environ, request.environment))
         replacements: dict[str, Any] = {
             "tuna_torch.ops.Kernel": CpuKernel,
+            "tuna_torch.ops.Product": CpuProduct,
             "vllm.model_executor.layers.mla.MLAAttention": HostLatentAttention,
             "vllm._custom_ops.topk_softmax": _route,
             "tuna_vllm.rank.locate": lambda _: torch.device("cpu"),
@@ -120,8 +121,8 @@ def _log() -> Iterator[list[str]]:
 def _logits(model: Any, config: Any, is_compiled: bool) -> Tensor:
     from vllm.forward_context import set_forward_context
 
+    from tuna_torch.routed import Routed
     from tuna_vllm.linear import Product
-    from tuna_vllm.routed import Routed
 
     if is_compiled:
         for module in model.modules():

@@ -15,7 +15,7 @@ from small_models import load
 pytestmark = [pytest.mark.usefixtures("cpu_kernels"), pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")]
 
 PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["gate_proj", "up_proj"]}
-ACT_ORDER = "gptq act-order zeros"
+ACT_ORDER = ("gptq act-order zeros", "gptq 8")
 
 
 def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) -> None:
@@ -33,7 +33,7 @@ def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) ->
 
 
 @pytest.mark.parametrize(
-    ("kind", "ranks"), [(kind, ranks) for kind in KEPT for ranks in (1, 2) if (kind, ranks) != (ACT_ORDER, 2)]
+    ("kind", "ranks"), [(kind, ranks) for kind in KEPT for ranks in (1, 2) if ranks == 1 or kind not in ACT_ORDER]
 )
 def test_a_checkpoint_keeps_its_values(kind: str, ranks: int) -> None:
     request = Request(written(kind))

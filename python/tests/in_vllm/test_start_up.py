@@ -80,8 +80,8 @@ def test_unsupported_options(options: dict[str, Any], feature: str) -> None:
 
 
 def test_a_format_with_no_kernel() -> None:
-    with pytest.raises(ValueError, match=r"_proj: tuna has no kernel for its FP8.*set TUNA_FORMAT"):
-        serve(Request(written("compressed fp8 by row"), ["--format", "int8"]))
+    with pytest.raises(ValueError, match=r"_proj: tuna has no kernel for its .*float8.*set TUNA_FORMAT"):
+        serve(Request(written("compressed fp8 by small block"), ["--format", "int8"]))
 
 
 def test_act_order_cannot_be_split_along_k() -> None:

@@ -38,16 +38,17 @@ KEPT: dict[str, Writer] = {
     "bitsandbytes nf4": partial(writers.bitsandbytes, load_in_4bit=True, bnb_4bit_quant_type="nf4"),
     "bitsandbytes fp4 nested": partial(writers.bitsandbytes, load_in_4bit=True, bnb_4bit_use_double_quant=True),
     "bitsandbytes int8": partial(writers.bitsandbytes, load_in_8bit=True),
-}
-WITHOUT_KERNEL: dict[str, Writer] = {
     "gptq 8": partial(writers.gptqmodel, bits=8, group_size=32, desc_act=True, sym=False),
     "compressed int8 grouped": partial(
         writers.compressed_tensors, preset="W8A16", strategy="group", group_size=32, symmetric=False
     ),
     "compressed fp8 by row": partial(writers.compressed_tensors, preset="FP8_DYNAMIC"),
-    "compressed fp8 by block": partial(writers.compressed_tensors, preset="FP8_BLOCK", block_structure=[32, 32]),
+    "compressed fp8 by block": partial(writers.compressed_tensors, preset="FP8_BLOCK"),
     "fp8": partial(writers.auto_round, format="fp8", scheme="FP8_BLOCK"),
     "modelopt fp8": partial(writers.modelopt, preset="FP8_DEFAULT_CFG"),
+}
+WITHOUT_KERNEL: dict[str, Writer] = {
+    "compressed fp8 by small block": partial(writers.compressed_tensors, preset="FP8_BLOCK", block_structure=[32, 32]),
 }
 
 

@@ -5,7 +5,7 @@ The bundle has just the problems that the real `tuna shapes` lists, so a load al
 
 import json
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,13 @@ from tuning import TUNA
 
 import tuna_torch as tuna
 
-IMPLIED = {"group": 0, "zeros": False, "act_order": False, "act": "fp16"}
+IMPLIED = {"group": 0, "zeros": False, "act_order": False, "act": "fp16", "act_quant": "none", "bias": False, "gate": "none"}
+SIZES = ("n", "k", "experts")
+GATES = {
+    "silu": lambda gate, up: gate * gate.sigmoid() * up,
+    "gelu_tanh": lambda gate, up: torch.nn.functional.gelu(gate, approximate="tanh") * up,
+    "swiglu_oai": lambda gate, up: gate.clamp(max=7) * (1.702 * gate.clamp(max=7)).sigmoid() * (up.clamp(-7, 7) + 1),
+}
 
 
 def canonical(problem: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,6 +39,9 @@ class ListedFamily:
     arch = 90
     dimensions = ("m", "n", "k", "experts")
 
+    def serves(self, problem: Mapping[str, Any]) -> bool:
+        return all(self.attributes.get(name) == value for name, value in canonical(problem).items() if name not in SIZES)
+
     def tuned(self, card: object, sizes: Mapping[str, int]) -> bool:
         return sizes.items() <= self.attributes.items()
 
@@ -44,7 +53,8 @@ class ListedBundle(tuna.Bundle):
         assert done.returncode == 0, done.stderr
         rows = json.loads(done.stdout)["results"]
         self.path = self.digest = f"{folder} {flags}"
-        self.layer_count = sum(row["count"] for row in rows)
+        first_batch = rows[0]["problem"]["m"]
+        self.layer_count = sum(row["count"] for row in rows if row["problem"]["m"] == first_batch)
         self.families: list[Any] = [ListedFamily(self, row["kernel"], canonical(row["problem"])) for row in rows]
 
 
@@ -62,19 +72,37 @@ class CpuKernel:
 
     def pack(self, stored: Mapping[str, Tensor], **sizes: int) -> dict[str, Tensor]:
         values = tuna.Quantized(self.problem["n"], self.problem["k"], self.problem, stored).dequantize()
-        return {"values": values.float().contiguous().view(torch.uint8)}
+        packed = {"values": values, **({"biases": stored["biases"]} if "biases" in stored else {})}
+        return {name: tensor.float().contiguous().view(torch.uint8) for name, tensor in packed.items()}
 
-    def __call__(self, tensors: Mapping[str, Tensor], m: int, top_k: int = 0) -> dict[str, Tensor]:
-        x, weight = tensors["x"], tensors["values"].view(torch.float32)
+
+class CpuProduct:
+    """Multiplies what CpuKernel packed. It rounds FP8 activations as the kernels do."""
+
+    def __init__(self, kernel: CpuKernel, names: Sequence[str], m: int, top_k: int = 0) -> None:
+        self.problem = kernel.problem
+        self.m = m
+
+    def __call__(
+        self, x: Tensor, packed: Sequence[Tensor], ids: Tensor | None, gates: Tensor | None, shape: Sequence[int]
+    ) -> Tensor:
         assert x.dtype == {"fp16": torch.float16, "bf16": torch.bfloat16}[self.problem["act"]]
-        if not top_k:
-            return {"y": (x.float() @ weight.T).to(x.dtype)}
-        ids = tensors["ids"]
-        assert top_k <= len(weight)
-        products = (weight[ids] @ x.float().view(m, -1, self.problem["k"], 1)).squeeze(-1)
-        products[ids < 0] = 0
-        y = products.flatten(0, 1) if self.problem["mode"] == "up" else (products * tensors["gates"].unsqueeze(-1)).sum(1)
-        return {"y": y.to(x.dtype)}
+        weight, *bias = (tensor.view(torch.float32) for tensor in packed)
+        tokens = x.float()
+        if self.problem.get("act_quant") == "fp8":
+            scales = tokens.abs().amax(-1, keepdim=True).clamp(min=1e-30) / 448
+            tokens = (tokens / scales).to(torch.float8_e4m3fn).float() * scales
+        if ids is None:
+            y = tokens @ weight.T + sum(bias)
+        else:
+            assert ids.shape[1] <= len(weight)
+            y = (weight[ids] @ tokens.view(self.m, -1, self.problem["k"], 1)).squeeze(-1) + sum(each[ids] for each in bias)
+            y[ids < 0] = 0
+        if self.problem.get("gate"):
+            y = GATES[self.problem["gate"]](*y.chunk(2, -1))
+        if gates is not None:
+            y = (y * gates.unsqueeze(-1)).sum(1)
+        return y.to(x.dtype).view(shape)
 
 
 def values(weight: tuna.Weight) -> Tensor:

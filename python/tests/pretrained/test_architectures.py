@@ -19,10 +19,10 @@ pytestmark = pytest.mark.usefixtures("cpu_kernels")
 
 def rounded(reference: Any, model: Any, format: str, **options: Any) -> Any:
     """Rounds those of the reference's weights that the model no longer has."""
-    kept = {name.replace(".built", "") for name, _ in model.named_parameters()}
+    kept = {name for name, _ in model.named_parameters()}
     for name, weight in reference.named_parameters():
         owner = reference.get_submodule(name.rpartition(".")[0])
-        if name not in kept:
+        if name not in kept and not name.endswith("bias"):
             transposed = getattr(owner, "is_transposed", type(owner).__name__ == "Conv1D")
             matrix = weight.data.mT if transposed else weight.data
             matrix.copy_(tuna.quantize(matrix, format, **options).dequantize())
@@ -36,27 +36,28 @@ def test_same_logits_as_transformers(model_type: str, original_names: bool, tmp_
     reference.save_pretrained(tmp_path, save_original_format=original_names, max_shard_size="300KB")
     model = load(tmp_path, *INT4)
     assert_same_logits(model, rounded(reference, model, "int4", group=32), 1e-2)
+    assert_same_logits(load(tmp_path, "--unfused", *INT4), reference, 1e-2)
 
 
 def test_no_dense_weight_is_ever_made(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    from tuna_torch import loading
+    from tuna_torch.replacing import Replacements
 
     small("mixtral", **TWO_OF_FOUR).save_pretrained(tmp_path)
-    put_in = loading._put_in
+    put_in = Replacements.put_in
     sizes: list[int] = []
 
-    def measure(model: Any, packed: Any, strict: bool) -> None:
-        sizes.extend(model.get_parameter(name).untyped_storage().nbytes() for name in packed)
-        put_in(model, packed, strict)
+    def measure(self: Replacements, model: Any) -> None:
+        sizes.extend(model.get_parameter(name).untyped_storage().nbytes() for name in self.parameters)
+        put_in(self, model)
 
-    monkeypatch.setattr(loading, "_put_in", measure)
+    monkeypatch.setattr(Replacements, "put_in", measure)
     load(tmp_path, *INT4)
     assert sizes == [2] * 12
 
 
 def test_says_what_stays_in_16_bits(tmp_path: Path) -> None:
     small("llama").config.save_pretrained(tmp_path)
-    bundle = ListedBundle(tmp_path, *INT4)
+    bundle = ListedBundle(tmp_path, "--unfused", *INT4)
     for family in bundle.families:
         if family.attributes["n"] == 256:
             family.attributes["n"] = 200

@@ -1,13 +1,14 @@
 """Checkpoints that the quantisation tools wrote, against the tools' own dequantised weights."""
 
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 pytest.importorskip("transformers")
 
 import torch
-from expert_checkpoints import write_gpt_oss, write_int4_mixtral
+from expert_checkpoints import write_gpt_oss, write_int4_mixtral, write_nvfp4_mixtral
 from kinds import KEPT, WITHOUT_KERNEL, weights_of, written
 from on_cpu import ListedBundle, values
 from samples import error
@@ -21,20 +22,21 @@ pytestmark = [pytest.mark.usefixtures("cpu_kernels"), pytest.mark.filterwarnings
 
 @pytest.mark.parametrize("name", KEPT)
 def test_a_checkpoint_keeps_its_values(name: str) -> None:
-    model = load(written(name))
+    model = load(written(name), "--unfused")
     reference = AutoModelForCausalLM.from_pretrained(written("dense"), dtype=model.dtype)
     for layer, weight in weights_of(name).items():
         assert error(values(model.get_submodule(layer).weight), weight) < 4e-3, layer  # some tools round to bfloat16
         reference.get_submodule(layer).weight.data.copy_(weight)
     assert_same_logits(model, reference, 3e-2)
+    assert_same_logits(load(written(name)), reference, 3e-2)
 
 
 @pytest.mark.parametrize("name", WITHOUT_KERNEL)
 def test_a_format_with_no_kernel_is_quantised_again_only_if_asked(name: str) -> None:
     folder = written(name)
-    with pytest.raises(ValueError, match=r"layers.0.self_attn.q_proj: tuna has no kernel for its (FP8|int8).*format="):
+    with pytest.raises(ValueError, match=r"layers.0.self_attn.q_proj: tuna has no kernel for its .*float8.* each 32: .*format="):
         tuna.from_pretrained(folder, ListedBundle(folder, "--format", "int8"))
-    model = load(folder, "--format", "int8", format="int8")
+    model = load(folder, "--unfused", "--format", "int8", format="int8")
     for layer, weight in weights_of(name).items():
         assert error(values(model.get_submodule(layer).weight), weight) < 1e-2, layer  # int8's own error is 0.7%
 
@@ -47,6 +49,7 @@ def test_gpt_oss_whole(tmp_path: Path) -> None:
     assert error(model.model.layers[1].mlp(x)[0], reference.model.layers[1].mlp(x)[0]) < 1e-2
 
 
-def test_experts_stored_one_by_one(tmp_path: Path) -> None:
-    write_int4_mixtral(tmp_path / "quantised", tmp_path / "plain")
+@pytest.mark.parametrize("write", [write_int4_mixtral, write_nvfp4_mixtral])
+def test_experts_stored_one_by_one(write: Any, tmp_path: Path) -> None:
+    write(tmp_path / "quantised", tmp_path / "plain")
     assert_same_logits(load(tmp_path / "quantised"), AutoModelForCausalLM.from_pretrained(tmp_path / "plain"))

@@ -9,6 +9,7 @@ import sys
 
 import transformers
 
+sys.path.insert(0, "../../../python/src/tuna_torch")  # for gates.py
 describe = runpy.run_path("list_weights.py")["describe"]
 answers = {}
 for name, config in json.load(sys.stdin).items():
