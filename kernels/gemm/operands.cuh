@@ -59,7 +59,6 @@ INLINE void decode_slice(u32 (&a)[4], const Packed& p, u32 slice, u32 lane_table
 INLINE void add_span(float (&sums)[4], const Product (&products)[4], float2 rows, float2 tokens) {
   UNROLL for (u32 i = 0; i < 4; i++) {
     float product = products[i];
-    if (TURNS) { sums[i] = fmaf(product, __fmul_rn(i % 2 ? tokens.y : tokens.x, i < 2 ? rows.x : rows.y), sums[i]); continue; }
     if (X_GROUPED) product *= i % 2 ? tokens.y : tokens.x;
     sums[i] = fmaf(product, i < 2 ? rows.x : rows.y, sums[i]);
   }

@@ -9,13 +9,16 @@ from agreement import assert_packs_what_shapes_lists, assert_same_logits
 from kinds import KEPT, WITHOUT_KERNEL, weights_of, written
 from on_rank import Request, Served
 from ranks import serve
-from samples import error
+from samples import SAMPLES, error
 from small_models import load
+
+from tuna_vllm.shares import take_columns
 
 pytestmark = [pytest.mark.usefixtures("cpu_kernels"), pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")]
 
 PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["gate_proj", "up_proj"]}
-ACT_ORDER = ("gptq act-order zeros", "gptq 8")
+# Act-order cannot be split along k, and nor can a weight that is one block wide.
+FOR_ONE_RANK = ("gptq act-order zeros", "gptq 8", "fp8", "compressed fp8 by block")
 
 
 def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) -> None:
@@ -33,7 +36,7 @@ def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) ->
 
 
 @pytest.mark.parametrize(
-    ("kind", "ranks"), [(kind, ranks) for kind in KEPT for ranks in (1, 2) if ranks == 1 or kind not in ACT_ORDER]
+    ("kind", "ranks"), [(kind, ranks) for kind in KEPT for ranks in (1, 2) if ranks == 1 or kind not in FOR_ONE_RANK]
 )
 def test_a_checkpoint_keeps_its_values(kind: str, ranks: int) -> None:
     request = Request(written(kind))
@@ -41,6 +44,11 @@ def test_a_checkpoint_keeps_its_values(kind: str, ranks: int) -> None:
     assert_holds_its_share(served, kind, 4e-3)  # some tools round to bfloat16
     assert_packs_what_shapes_lists(served, request)
     assert_same_logits(served, load(request.folder))
+
+
+def test_fp8_blocks_split_between_blocks() -> None:
+    weight, values = SAMPLES["fp8_blocks"]()
+    assert torch.equal(take_columns(weight, 128, 256).dequantize(), values[:, 128:])
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
