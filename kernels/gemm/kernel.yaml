@@ -198,6 +198,7 @@ let:
   # Tiles whose parts meet in the workspace. Those of a cluster meet in shared memory.
   parted: (tiles - whole) * multicast if split > 1 and schedule != "cluster" else 0
   blocks: multicast * (items if schedule in ["grid", "cluster"] else min(items, places))
+  x_box_rows: tile_m // multicast if multicast > 1 else min(m, tile_m)
   cluster_blocks: multicast * (split if schedule == "cluster" else 1)
   # The kernel divides by `split` with a multiplication, as a real division would delay its first load.
   inverse: ceil_div(2**32, max(split, 2))
@@ -434,7 +435,7 @@ launches:
     cluster: cluster_blocks
     overlap: rounded
     shared: shared_bytes
-    args: [{tensor_map: {buffer: operand, type: u16, shape: [m, operand_row_bytes // 2], box: [tile_m // multicast, 64], swizzle: 128}},
+    args: [{tensor_map: {buffer: operand, type: u16, shape: [m, operand_row_bytes // 2], box: [x_box_rows, 64], swizzle: 128}},
            # Unused unless the store is staged, and then Y's rows are 16 bytes apart.
            {tensor_map: {buffer: '"y" if staged else operand', type: u16, shape: "[m, y_columns if staged else operand_row_bytes // 2]",
                          box: [tile_m, 64], swizzle: 128}},

@@ -58,9 +58,9 @@ INLINE void decode_slice(u32 (&a)[4], const Packed& p, u32 slice, u32 lane_table
 // Adds a span's products for a lane's two rows and two tokens.
 INLINE void add_span(float (&sums)[4], const Product (&products)[4], float2 rows, float2 tokens) {
   UNROLL for (u32 i = 0; i < 4; i++) {
-    float product = products[i];
-    if (X_GROUPED) product *= i % 2 ? tokens.y : tokens.x;
-    sums[i] = fmaf(product, i < 2 ? rows.x : rows.y, sums[i]);
+    float scale = i < 2 ? rows.x : rows.y;
+    if (X_GROUPED) scale *= i % 2 ? tokens.y : tokens.x;
+    sums[i] = fmaf(products[i], scale, sums[i]);
   }
 }
 #endif

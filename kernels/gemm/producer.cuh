@@ -17,7 +17,7 @@ struct Tokens {
   u32 starts[COPIES],  // of this thread's tokens' rows, in vectors
       first_scales[SCALE_COPIES];
 
-  INLINE static u32 bulk_bytes(bool) { return 0; }
+  INLINE static u32 bulk_bytes(const Call&, bool) { return 0; }
   INLINE static u32 column(u32 i) { return threadIdx.x % GATHERERS / 8 + i * APART; }
   INLINE static u32 scale_column(u32 i) { return threadIdx.x % GATHERERS + i * GATHERERS; }
 
@@ -56,7 +56,12 @@ using Activations = const TensorMap&;
 struct Tokens {
   u32 first;
 
-  INLINE static u32 bulk_bytes(bool scaled) { return (STAGE_X + (scaled ? STAGE_SCALES : 0)) * 16; }
+  // A box is no higher than X, since the copy engine is slow to fill rows with zeros. The columns that it then leaves
+  // unwritten are never stored.
+  INLINE static u32 bulk_bytes(const Call& c, bool scaled) {
+    u32 rows = MULTICAST > 1 ? TILE_M : min(c.m, TILE_M);
+    return (STAGE_LINES * rows * 8 + (scaled ? STAGE_SCALES : 0)) * 16;
+  }
 
   INLINE Tokens(const Call&, const Work& w) : first(w.token_tile * TILE_M) {}
 
@@ -119,7 +124,7 @@ INLINE void produce(const Call& c, Activations x, Shared& s, u32 warp) {
       // A new barrier counts as having ended a phase of parity 1, so the first lap does not wait.
       s.empty[ring.stage].wait(ring.parity ^ 1);
       if (!MOE || warp == WARPS && elected()) {
-        s.full[ring.stage].arrive_expecting(STAGE_WEIGHTS * 16 + Tokens::bulk_bytes(scaled));
+        s.full[ring.stage].arrive_expecting(STAGE_WEIGHTS * 16 + Tokens::bulk_bytes(c, scaled));
         copy_weights(weights, w, s, ring.stage, unit, policy);
       }
       tokens.copy(c, x, s, ring.stage, unit, scaled);

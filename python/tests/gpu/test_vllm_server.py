@@ -20,6 +20,7 @@ if importlib.util.find_spec("vllm") is None:
     pytest.skip("needs vLLM, with this package installed beside it", allow_module_level=True)
 
 import torch
+from samples import error
 from small_models import ARCHITECTURES, WORDS, assert_logits_agree, small, tokenizer
 from support import HERE
 from tuning import shell
@@ -60,7 +61,7 @@ def server(folder: Path) -> Iterator[str]:
             process.terminate()
 
 
-def complete(address: str, prompts: list[str]) -> list[Any]:
+def complete(address: str, prompts: list[list[int]]) -> list[Any]:
     body = {"prompt": prompts, "max_tokens": NEW_TOKENS, "temperature": 0, "logprobs": WORDS, "ignore_eos": True}
     request = urllib.request.Request(
         f"{address}/v1/completions",
@@ -72,8 +73,8 @@ def complete(address: str, prompts: list[str]) -> list[Any]:
 
 
 @pytest.mark.filterwarnings("ignore::tuna_torch.UntunedWarning")
-@pytest.mark.parametrize("model_type", ["qwen2", "qwen3_moe"])
-def test_a_server_gives_the_logits_of_from_pretrained(model_type: str, tmp_path: Path) -> None:
+@pytest.mark.parametrize(("model_type", "layers"), [("qwen2", 8), ("qwen3_moe", 6)])
+def test_a_server_gives_the_logits_of_from_pretrained(model_type: str, layers: int, tmp_path: Path) -> None:
     small(model_type, **ARCHITECTURES[model_type]).save_pretrained(tmp_path / "model")
     tokenizer().save_pretrained(tmp_path / "model")
     shell(
@@ -83,17 +84,18 @@ def test_a_server_gives_the_logits_of_from_pretrained(model_type: str, tmp_path:
     )
     prompts = [torch.randint(4, WORDS, (length,)).tolist() for length in (5, 40, 17)]
     with server(tmp_path) as address:
-        choices = complete(address, [" ".join(f"w{token}" for token in prompt) for prompt in prompts])
-    assert "tuna's layers: 8 tuned for this card, 0 near" in (tmp_path / "server.log").read_text()
+        choices = complete(address, prompts)
+    assert f"tuna's layers: {layers} tuned for this card, 0 near" in (tmp_path / "server.log").read_text()
 
     model = tuna.from_pretrained(tmp_path / "model", tmp_path / "model.bundle")
     got, want = [], []
     for prompt, choice in zip(prompts, choices, strict=True):
-        assert choice["text"].split()
+        assert choice["text"]
         generated = [int(token.removeprefix("token_id:")) for token in choice["logprobs"]["tokens"]]
         got += [[step[f"token_id:{word}"] for word in range(WORDS)] for step in choice["logprobs"]["top_logprobs"]]
         with torch.no_grad():
             want.append(model(torch.tensor([prompt + generated[:-1]], device="cuda")).logits[0, -NEW_TOKENS:].float().cpu())
     # Log-probabilities are logits less a constant.
     centred = [logits - logits.mean(-1, keepdim=True) for logits in (torch.tensor(got), torch.cat(want))]
+    print(f"{model_type}: the logits differ by {error(centred[0], centred[1]):.1e}")
     assert_logits_agree(centred[0], centred[1], 1e-2)
