@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/stored"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -39,9 +42,22 @@ capability, else the kernel's default. A winner of a far-off batch size comes af
 	}
 	cmd.Flags().StringVar(&f.mapPath, "map", "param_map.json", "the param map")
 	cmd.Flags().StringVar(&f.kernel, "kernel", "", "the kernel (default: the map's only one)")
-	f.gpuFlag(cmd, "the GPU, which need not be present (default: the map's only one)")
+	f.gpuFlag(cmd, "the GPU, which need not be present (default: the map's only one, or else the first that is present)")
 	f.jsonFlag(cmd)
 	return cmd
+}
+
+// card prefers the driver's description of a card that is present to a guess at it, or to a refusal.
+func (f *lookupFlags) card(m *parammap.Map) (parammap.GPU, error) {
+	gpu, err := m.GPU(f.gpu)
+	_, isKnown := gpus.Find(gpu.Name)
+	if err == nil && (isKnown || slices.Contains(m.GPUs(), gpu)) {
+		return gpu, nil
+	}
+	if present, _ := evaluate.Choose(f.gpu); len(present) == 1 {
+		return evaluate.Spec(present[0]), nil
+	}
+	return gpu, err
 }
 
 func (f *lookupFlags) run(a *app, args []string) error {
@@ -53,7 +69,7 @@ func (f *lookupFlags) run(a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	gpu, err := m.GPU(f.gpu)
+	gpu, err := f.card(m)
 	if err != nil {
 		return fmt.Errorf("--gpu: %w", err)
 	}

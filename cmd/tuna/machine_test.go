@@ -154,3 +154,16 @@ func TestMachine_NVRTCTooOldForTheCard(t *testing.T) {
 		t.Error("it went on to make a store")
 	}
 }
+
+func TestMachine_LookupServesACardThatTunaHasNeverHeardOf(t *testing.T) {
+	card := fakedriver.H100
+	card.Name, card.SMs = "NVIDIA H20", 78
+	m := newFakeMachine(t, card)
+	shipped, err := filepath.Abs("../../param_map.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	lookup := []string{"lookup", "--map", shipped, "--kernel", "gemm", "m=16", "n=8192", "k=8192"}
+	m.want(0, lookup, `"gpu": "NVIDIA H20"`, `"match": "nearest"`, `"other_gpu": true`)
+	m.want(0, append(lookup, "--gpu", "h20"), `"gpu": "NVIDIA H20"`)
+}

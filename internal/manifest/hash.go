@@ -19,8 +19,6 @@ import (
 // release. Comments have been added since, so the text that gave it is gone. An entry stops
 // counting by itself when the kernel's code changes.
 var builtinTextHashes = map[string]string{
-	"3569c3558eb56097": "d9e9383cc0d22251", // gemm
-	"99829a744b575031": "514c1d06b64cf64e", // moe
 	"5eb375fe9863a6f2": "75da39a2d1cce02a", // mlp
 }
 

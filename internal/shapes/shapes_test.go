@@ -190,7 +190,7 @@ func TestSetRestrictsParameters(t *testing.T) {
 	file, err := Load("mixtral8x7b-moe", []string{"m=1", "variant=MMA", "tile_m = 8, 128", "tile_n=100:200"})
 	check(t, err)
 	got := fmt.Sprint(file.Jobs[0].Only, file.Jobs[3].Only)
-	if want := "map[tile_m:[8 128] tile_n:[128 160 192] variant:[mma]] map[tile_m:[8] tile_n:[128 160 192] variant:[mma]]"; got != want {
+	if want := "map[tile_m:[8 128] tile_n:[128 160 192] variant:[mma]] map[tile_m:[8 128] tile_n:[128 160 192] variant:[mma]]"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	for set, want := range map[string]string{

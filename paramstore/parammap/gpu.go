@@ -28,7 +28,7 @@ func (m *Map) GPUs() []GPU {
 func (e *Entry) isFor(gpu GPU) bool { return e.GPU == gpu.Name && (e.SMs == gpu.SMs || e.Replayed) }
 
 // GPU finds a card by its short name or the driver's, in any letter case: among the map's cards,
-// and then among those that tuna knows. An empty name means the map's only card.
+// and then among those that tuna knows, or that have the chip of one. An empty name means the map's only card.
 func (m *Map) GPU(name string) (GPU, error) {
 	cards := m.GPUs()
 	found := cards
@@ -46,6 +46,9 @@ func (m *Map) GPU(name string) (GPU, error) {
 	case len(found) > 1:
 		return GPU{}, input.Errorf("say which GPU: %s", describe(found))
 	case !isKnown:
+		if relative, isRelated := gpus.Relative(name); isRelated {
+			return relative, nil
+		}
 		hint := input.Hint(name, gpus.ShortNames())
 		return GPU{}, input.Errorf("unknown GPU %q; %s; the map has %s", name, hint, describe(cards))
 	}

@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 
 PROMPT_TOKENS = 128
 NEW_TOKENS = 128
-ROUNDS = 5
+ROUNDS = 3
 
 Figures = dict[str, float]
 Measure = Callable[[], Figures]

@@ -3,7 +3,7 @@
     python time_model.py MODEL model.bundle --act-quant fp8
 
 MODEL is the folder of a 16-bit checkpoint. If it has only a config.json, it is given random weights.
-The bundle is tuned from `tuna shapes MODEL --for transformers`. The card must hold the model three times in each form.
+The bundle is tuned from `tuna shapes MODEL --for transformers`. The card must hold the model twice in bfloat16 and three times quantised.
 """
 
 import argparse
@@ -53,23 +53,24 @@ def call_us(model: Any) -> float:
     return 1e6 * timeit.timeit(lambda: layer(x), number=200) / 200
 
 
-def eager(folder: Path, bundle: Path | None, act_quant: str | None) -> Measure:
+def setting(folder: Path, bundle: Path | None, batch: int, act_quant: str | None) -> Measure:
+    """Each batch size compiles in a process of its own. The first also takes the eager figures."""
     model = load(folder, bundle)
-    rounding = load(folder, bundle, act_quant) if bundle and act_quant else model
+    is_first = batch == BATCHES[0]
+    rounding = load(folder, bundle, act_quant) if is_first and bundle and act_quant else model
 
     def measure() -> Figures:
-        figures = {"one call of a layer on the host, µs": call_us(model), "eager decode, batch 1, ms": step_ms(model, 1)}
-        figures[f"prefill of {PREFILL_TOKENS} tokens, ms"] = prefill_ms(model)
-        if act_quant:
+        figures = {}
+        if is_first:
+            figures["one call of a layer on the host, µs"] = call_us(model)
+            figures[f"eager decode, batch {batch}, ms"] = step_ms(model, batch)
+            figures[f"prefill of {PREFILL_TOKENS} tokens, ms"] = prefill_ms(model)
+        if is_first and act_quant:
             figures[f"the same, with {act_quant} activations in tuna, ms"] = prefill_ms(rounding)
+        figures[f"compiled decode, batch {batch}, ms"] = step_ms(model, batch, cache_implementation="static")
         return figures
 
     return measure
-
-
-def compiled(folder: Path, bundle: Path | None, batch: int) -> Measure:
-    model = load(folder, bundle)
-    return lambda: {f"compiled decode, batch {batch}, ms": step_ms(model, batch, cache_implementation="static")}
 
 
 def main() -> None:
@@ -81,8 +82,8 @@ def main() -> None:
     ensure_weights(args.model)
     settings = {}
     for side, bundle in ("bf16", None), ("tuna", args.bundle):
-        settings[f"{side} eager"] = functools.partial(eager, args.model, bundle, args.act_quant)
-        settings |= {f"{side} {batch}": functools.partial(compiled, args.model, bundle, batch) for batch in BATCHES}
+        for batch in BATCHES:
+            settings[f"{side} {batch}"] = functools.partial(setting, args.model, bundle, batch, args.act_quant)
     sides: dict[str, Figures] = {"bf16": {}, "tuna": {}}
     for name, figures in in_turns(settings).items():
         sides[name.split()[0]] |= figures

@@ -51,7 +51,9 @@ def main() -> None:
     ensure_weights(args.model)
     os.environ["TUNA_BUNDLE"] = str(args.bundle)
     sides = {"bf16": None, "tuna": "tuna"}
-    print_beside_bf16(**in_turns({side: functools.partial(engine, args.model, name, args.options) for side, name in sides.items()}))
+    print_beside_bf16(
+        **in_turns({side: functools.partial(engine, args.model, name, args.options) for side, name in sides.items()})
+    )
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def near_a_shipped_entry(rng: random.Random) -> tuple[str, str, dict[str, Any]]:
     for name in ("m", "n", "k"):
         if rng.random() < 0.4:
             problem[name] = rng.choice([1, 3, 17, 96, 700]) * (1 if name == "m" else 32)
-    return kernel, rng.choice(["h100", "H200", "h100-pcie", "RTX A6000", "t4", "a100", "nvidia"]), problem
+    return kernel, rng.choice(["h100", "H200", "h100-pcie", "RTX A6000", "t4", "a100", "nvidia", "H100 NVL", "GH200"]), problem
 
 
 @needs_tuna

@@ -117,6 +117,22 @@ func Find(query string) (Spec, bool) {
 	return found[0].Spec, true
 }
 
+// chips gives the table's card for each data-centre chip that is sold under many names.
+var chips = map[string]string{"a100": "a100", "h100": "h100", "h200": "h200", "gh200": "h200", "b200": "b200", "gb200": "b200"}
+
+// Relative describes a card that the table lacks, such as an H100 NVL, by one that has the same chip. Its
+// compute capability is right, and its SM count is a guess.
+func Relative(name string) (Spec, bool) {
+	for _, word := range words(name) {
+		if short, isChip := chips[word]; isChip {
+			spec, _ := Find(short)
+			spec.Name = name
+			return spec, true
+		}
+	}
+	return Spec{}, false
+}
+
 // ShortNames lists the table's short names.
 func ShortNames() []string {
 	var names []string

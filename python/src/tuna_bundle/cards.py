@@ -5,10 +5,13 @@ import json
 import re
 from collections.abc import Sequence
 from ctypes import c_int, create_string_buffer
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 
 from . import driver
+
+# The known card for each data-centre chip that is sold under many names.
+_CHIPS = {"a100": "a100", "h100": "h100", "h200": "h200", "gh200": "h200", "b200": "b200", "gb200": "b200"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ def _known() -> dict[GPU, str]:
 
 
 def named(name: str, cards: Sequence[GPU]) -> GPU:
-    """Finds a card by its short name or the driver's: among `cards`, and then among those that tuna knows."""
+    """Finds a card by its short name or the driver's: among `cards`, and then among those that tuna knows, or their chips."""
     found = _select(name, cards)
     known = _select(name, list(_known()))
     # Cards that share a short name differ in little, so the first stands for them all.
@@ -40,6 +43,8 @@ def named(name: str, cards: Sequence[GPU]) -> GPU:
         return usual
     if found:
         raise ValueError(f"say which GPU: {describe(found)}")
+    if chip := next((_CHIPS[word] for word in _words(name) if word in _CHIPS), None):
+        return replace(named(chip, []), name=name)
     raise ValueError(f'unknown GPU "{name}"; the map has {describe(cards)}')
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from . import llama4
 from .fused import GatedMLP, Joined, Part, shorten_router
 from .gates import gate_of_experts, gate_of_mlp, inputs_of_mlp
 from .layers import Linear, require_tuned
@@ -53,11 +54,14 @@ class Replacements:
             model.set_submodule(name, GatedMLP(layer, model.get_submodule(name).down_proj))
         for name, (up, down) in self._experts.items():
             model.set_submodule(name, _BuiltExperts(model.get_submodule(name), up, down))
-            for sibling in model.get_submodule(name.rpartition(".")[0]).children():
+            block = name.rpartition(".")[0]
+            for sibling in model.get_submodule(block).children():
                 shorten_router(sibling)
+            llama4.route_sparsely(model, block)
         model.eval()
 
     def _replace(self, name: str, module: Any) -> None:
+        llama4.give_common_interface(module)
         if type(module) in (nn.Linear, Conv1D):
             self._replace_linear(name)
         elif _are_common_experts(module):
@@ -142,6 +146,7 @@ class _BuiltExperts(Routed):
     """Keeps the module that transformers built, without its weights, for a gate that the kernels lack."""
 
     def __init__(self, built: Any, up: Packed, down: Packed) -> None:
+        llama4.give_common_interface(built)
         super().__init__(up, down, built._apply_gate if built.has_gate else built.act_fn)
         for name in _stacks(built):
             delattr(built, name)

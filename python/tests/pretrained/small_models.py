@@ -25,6 +25,7 @@ ARCHITECTURES: dict[str, dict[str, Any]] = {
     "gemma3_text": {},
     "mixtral": TWO_OF_FOUR,
     "gpt_oss": {**TWO_OF_FOUR, "initializer_range": 0.2},  # enough to reach its clamps
+    "llama4_text": {**TWO_OF_FOUR, "intermediate_size_mlp": 192},  # scales what goes into an expert
     "qwen3_moe": {"num_experts_per_tok": 2, "num_experts": 12, "moe_intermediate_size": 64},
     "deepseek_v3": {
         **LATENT,

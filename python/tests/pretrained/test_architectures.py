@@ -23,7 +23,7 @@ def rounded(reference: Any, model: Any, format: str, **options: Any) -> Any:
     for name, weight in reference.named_parameters():
         owner = reference.get_submodule(name.rpartition(".")[0])
         if name not in kept and not name.endswith("bias"):
-            transposed = getattr(owner, "is_transposed", type(owner).__name__ == "Conv1D")
+            transposed = getattr(owner, "is_transposed", type(owner).__name__ in ("Conv1D", "Llama4TextExperts"))
             matrix = weight.data.mT if transposed else weight.data
             matrix.copy_(tuna.quantize(matrix, format, **options).dequantize())
     return reference

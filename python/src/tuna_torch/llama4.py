@@ -1,0 +1,42 @@
+"""Llama 4's experts, which do not follow transformers' common interface: each is given every token, most as zeros."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+def give_common_interface(module: Any) -> None:
+    """Describes Llama 4's experts as transformers describes other models'. Any other module is left as it is."""
+    if type(module).__name__ != "Llama4TextExperts":
+        return
+    activation = module.act_fn
+    module.has_gate = module.is_transposed = True
+    module.has_bias = False
+    module._apply_gate = lambda both: activation(both.chunk(2, -1)[0]) * both.chunk(2, -1)[1]
+
+
+def route_sparsely(model: nn.Module, name: str) -> None:
+    """Replaces a block whose experts have been replaced, if it is Llama 4's."""
+    block = model.get_submodule(name)
+    if type(block).__name__ == "Llama4TextMoe":
+        model.set_submodule(name, _Block(block))
+
+
+class _Block(nn.Module):
+    def __init__(self, built: Any) -> None:
+        super().__init__()
+        self.top_k = built.top_k
+        self.router = built.router
+        self.experts = built.experts
+        self.shared_expert = built.shared_expert
+
+    def forward(self, hidden_states: Tensor) -> tuple[Tensor, Tensor]:
+        x = hidden_states.flatten(0, -2)
+        scores, logits = self.router(x)
+        ids = logits.topk(self.top_k).indices
+        # A score scales what goes into an expert, so each choice is a token of its own.
+        chosen = (x.unsqueeze(1) * scores.gather(1, ids).unsqueeze(-1)).flatten(0, 1)
+        ids = ids.view(-1, 1)
+        routed = self.experts(chosen, ids, torch.ones_like(ids, dtype=torch.float32))
+        return self.shared_expert(x) + routed.unflatten(0, (-1, self.top_k)).sum(1), logits
