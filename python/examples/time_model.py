@@ -3,7 +3,8 @@
     python time_model.py MODEL model.bundle --act-quant fp8
 
 MODEL is the folder of a 16-bit checkpoint. If it has only a config.json, it is given random weights.
-The bundle is tuned from `tuna shapes MODEL --for transformers`. The card must hold the model twice in bfloat16 and three times quantised.
+The bundle is tuned from `tuna shapes MODEL --for transformers`.
+The card must hold the model twice in bfloat16 and three times quantised.
 """
 
 import argparse
