@@ -113,6 +113,7 @@ linters:
             - github.com/tuna-autotuner/tuna/search
             - github.com/tuna-autotuner/tuna/internal/manifest
             - github.com/tuna-autotuner/tuna/kernels
+            - github.com/tuna-autotuner/tuna/python
             - github.com/tuna-autotuner/tuna/paramstore
             - github.com/tuna-autotuner/tuna/internal/shapes
         tuner:

@@ -59,7 +59,8 @@ def seconds(run: Callable[[], Any]) -> float:
 
 def decode_ms(generate: Callable[[int], Any]) -> float:
     """Returns the time of a step, given a function that generates some new tokens. The first token is the prefill's."""
-    whole, prefill = (seconds(lambda tokens=tokens: generate(tokens)) for tokens in (NEW_TOKENS, 1))  # type: ignore[misc]
+    whole = seconds(lambda: generate(NEW_TOKENS))
+    prefill = seconds(lambda: generate(1))
     return 1000 * (whole - prefill) / (NEW_TOKENS - 1)
 
 

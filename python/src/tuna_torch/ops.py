@@ -89,7 +89,7 @@ class Weight(nn.Module):
             self.register_buffer(name, tensor)
 
     def packed(self) -> list[Tensor]:
-        return [self._buffers[name] for name in self._names]  # type: ignore[misc]  # getattr is ten times slower
+        return [self._buffers[name] for name in self._names]  # getattr is ten times slower
 
     @property
     def device(self) -> torch.device:

@@ -121,7 +121,7 @@ class Replacements:
         names = [f"{name}.{attribute}" for attribute in _stacks(experts)]
         stacks = [self._outline.get_parameter(stack_name) for stack_name in names]
         shapes = [(stack.mT if experts.is_transposed else stack).shape for stack in stacks]
-        may_round = all(self._may_round(*each, shape[2]) for *each, shape in zip(names, stacks, shapes, strict=True))
+        may_round = all(self._may_round(names[i], stacks[i], shapes[i][2]) for i in (0, 1))
 
         def read(index: int) -> Unpacked | None:
             options = {"transposed": experts.is_transposed, "has_bias": experts.has_bias, "may_round": may_round}

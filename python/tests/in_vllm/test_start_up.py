@@ -79,6 +79,19 @@ def test_unsupported_options(options: dict[str, Any], feature: str) -> None:
         serve(Request(written("awq"), options=options))
 
 
+def test_batch_invariance_is_refused() -> None:
+    with pytest.raises(ValueError, match="does not support VLLM_BATCH_INVARIANT"):
+        serve(Request(written("awq"), environment={"TUNA_BUNDLE": "model.bundle", "VLLM_BATCH_INVARIANT": "1"}))
+
+
+def test_8_bit_activations_are_only_for_a_bundle_that_has_them() -> None:
+    environment = {"TUNA_BUNDLE": "model.bundle", "TUNA_ACT_QUANT": "fp8"}
+    (served,) = serve(Request(written("awq"), ["--batch", "1,256", "--act-quant", "fp8"], environment=environment))
+    assert {problem["act_quant"] for problem in served.packed} == {"fp8"}
+    with pytest.raises(NotInBundleError, match=with_commands("nothing for fp8 activations")):
+        serve(Request(written("awq"), environment=environment))
+
+
 def test_a_format_with_no_kernel() -> None:
     with pytest.raises(ValueError, match=r"_proj: tuna has no kernel for its .*float8.*set TUNA_FORMAT"):
         serve(Request(written("compressed fp8 by small block"), ["--format", "int8"]))

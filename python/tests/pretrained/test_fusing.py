@@ -111,7 +111,7 @@ def test_only_a_router_that_renormalises_is_shortened(renormalises: bool) -> Non
 def test_only_large_batches_have_8_bit_activations(tmp_path: Path) -> None:
     folder = saved("llama", tmp_path)
     bundle = ListedBundle(folder, *INT4, "--batch", "1,256", "--act-quant", "fp8")
-    exact, rounded = (tuna.from_pretrained(folder, bundle, **options) for options in ({}, {"act_quant": "FP8"}))
+    exact, rounded = (tuna.from_pretrained(folder, bundle, act_quant=kind) for kind in (None, "FP8"))
     tokens = torch.randint(256, (1, 256))
     with torch.no_grad():
         assert torch.equal(rounded(tokens[:, :255]).logits, exact(tokens[:, :255]).logits)
