@@ -49,10 +49,12 @@ inline const json& choose_packing(const json& family, const json& sizes) {
   return first_legal(programs, sizes);
 }
 
-// The lower ranks first: winners on this card, then those of the same shape, the nearest, the larger batch.
+// The lower ranks first: winners on this card, then those of the same shape, those with one to two times the batch,
+// the nearest, the larger batch.
 inline auto rank(const json& family, const json& entry, const std::string& gpu, const json& sizes) {
   const bool other_gpu = entry["gpu"] != gpu || entry["sms"] != sizes["sms"];
   bool other_shape = false;
+  bool covers = false;
   double distance = 0;
   double batch = 0;
   for (size_t i = 0; i < family["dimensions"].size(); i++) {
@@ -61,10 +63,11 @@ inline auto rank(const json& family, const json& entry, const std::string& gpu, 
     const double tuned = number(entry["sizes"][name]);
     distance += std::log(std::max(asked, tuned) / std::min(asked, tuned));
     if (i == 0) batch = tuned;
+    if (i == 0) covers = asked <= tuned && tuned <= 2 * asked;
     if (i > 0 && asked != tuned) other_shape = true;
   }
   // Sums of logs that differ only by rounding are a tie.
-  return std::make_tuple(other_gpu, other_shape, std::round(1e9 * distance), -batch);
+  return std::make_tuple(other_gpu, other_shape, other_shape || !covers, std::round(1e9 * distance), -batch);
 }
 
 // The programs of the config that is the default at these sizes.

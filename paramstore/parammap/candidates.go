@@ -17,6 +17,7 @@ type candidate struct {
 	*Entry
 	otherGPU   bool
 	otherShape bool    // it differs in more than the batch
+	covers     bool    // its batch is the problem's, or up to twice that, so its tiles hold the problem
 	distance   float64 // in log space
 	batch      float64
 }
@@ -46,7 +47,9 @@ func newCandidate(r *Rules, gpu GPU, problem Values, e *Entry) candidate {
 		distance:   math.Round((batchDistance + shapeDistance) * distanceResolution),
 	}
 	if len(r.Dimensions) > 0 {
+		asked, _ := expr.Float(problem[r.Dimensions[0].Name])
 		c.batch, _ = expr.Float(e.Problem[r.Dimensions[0].Name])
+		c.covers = !c.otherShape && asked <= c.batch && c.batch <= nearRatio*asked
 	}
 	return c
 }
@@ -56,6 +59,7 @@ func compareCandidates(a, b candidate) int {
 		compareBools(a.Replayed, b.Replayed),
 		compareBools(a.otherGPU, b.otherGPU),
 		compareBools(a.otherShape, b.otherShape),
+		compareBools(!a.covers, !b.covers),
 		cmp.Compare(a.distance, b.distance),
 		cmp.Compare(b.batch, a.batch),
 	)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .far_off import FarOff
+from .nearness import FarOff, Nearness, nearness
 from .plan import Json, Plan, make_plan
 from .trees import Sizes, broken
 
@@ -126,11 +126,8 @@ class Family:
         raise self._miss(sizes, reason)
 
     def _candidates(self, card: Card, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
-        def rank(entry: Json) -> tuple[bool, bool, int, list[int]]:
-            # The first dimension is the batch, and the rest are the weights' shape.
-            apart = [_log_ratio(sizes[name], entry["sizes"][name]) for name in self.dimensions]
-            larger_batch = [-entry["sizes"][name] for name in self.dimensions[:1]]
-            return not _is_on(entry, card), any(apart[1:]), round(1e9 * sum(apart)), larger_batch
+        def rank(entry: Json) -> tuple[bool, Nearness]:
+            return not _is_on(entry, card), nearness(self.dimensions, sizes, entry["sizes"])
 
         def programs(entry: Json) -> Iterator[tuple[Match, Sizes | None, int]]:
             exact = _is_on(entry, card) and entry["sizes"].items() <= sizes.items()
@@ -184,10 +181,6 @@ class Family:
 
 def _is_on(entry: Json, card: Card) -> bool:
     return (entry["gpu"], entry["sms"]) == (card.name, card.sms)
-
-
-def _log_ratio(a: int, b: int) -> float:
-    return math.log(max(a, b, 1) / max(min(a, b), 1))
 
 
 def _same(asked: Any, tuned: Any) -> bool:

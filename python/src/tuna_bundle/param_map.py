@@ -2,7 +2,6 @@
 
 import functools
 import json
-import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any
 from . import cards
 from .bundle import Match
 from .cards import GPU
-from .far_off import FarOff
+from .nearness import FarOff, Nearness, nearness
 from .plan import Json
 from .rules import Rules, Values, hint
 
@@ -167,12 +166,7 @@ class ParamMap:
             like_card = entry.is_for(gpu) or 0 != gpu.arch == entry.card.arch
             return entry.kernel == kernel and like_card and attributes(entry.problem) == attributes(problem)
 
-        def rank(entry: _Entry) -> tuple[bool, bool, bool, int, list[int]]:
-            # The first dimension is the batch, and the rest are the weights' shape.
-            sizes = [entry.problem.get(name, 1) for name in dimensions]
-            apart = [abs(math.log(problem[name] / size)) for name, size in zip(dimensions, sizes, strict=True)]
-            distance = round(1e9 * sum(apart))  # sums of logs that differ only by rounding are a tie
-            larger_batch = [-size for size in sizes[:1]]
-            return entry.replayed, not entry.is_for(gpu), any(apart[1:]), distance, larger_batch
+        def rank(entry: _Entry) -> tuple[bool, bool, Nearness]:
+            return entry.replayed, not entry.is_for(gpu), nearness(dimensions, problem, entry.problem)
 
         return sorted(filter(suits, self._entries), key=rank)

@@ -1,6 +1,7 @@
-"""Tells which winners were tuned for a batch so different that the default config is a better guess."""
+"""Ranks winners by how near their sizes are to a problem's, and tells which are so far off that the default is a better guess."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,21 @@ _NEAR_RATIO = 2  # how many times larger or smaller than its own a batch may be 
 _SMALL_BATCH = 16  # a tensor core's rows: a smaller batch takes about as long, so the same config suits it
 
 Problem = Mapping[str, Any]
+Nearness = tuple[bool, bool, int, int]
+
+
+def nearness(dimensions: Sequence[str], problem: Problem, tuned_for: Problem) -> Nearness:
+    """Sorts the winners that are likeliest to suit a problem first. The first dimension is the batch."""
+    if not dimensions:
+        return False, False, 0, 0
+    pairs = [(max(problem[name], 1), tuned_for.get(name, 1)) for name in dimensions]
+    apart = [abs(math.log(asked / tuned)) for asked, tuned in pairs]
+    other_shape = any(apart[1:])
+    batch, tuned_batch = pairs[0]
+    # The tiles of a slightly larger batch hold this one. Those of a smaller batch may overflow.
+    covers = not other_shape and batch <= tuned_batch <= _NEAR_RATIO * batch
+    distance = round(1e9 * sum(apart))  # sums of logs that differ only by rounding are a tie
+    return other_shape, not covers, distance, -tuned_batch
 
 
 class FarOff:
