@@ -1,5 +1,6 @@
 """What the scripts that time whole models share."""
 
+import gc
 import json
 import multiprocessing
 import statistics
@@ -89,6 +90,7 @@ def _sample() -> Figures:
 
 def _finish() -> None:
     _measure.clear()
+    gc.collect()  # an engine stops its own processes when it is collected
 
 
 def print_beside_bf16(bf16: Figures, tuna: Figures) -> None:
