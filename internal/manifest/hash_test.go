@@ -64,15 +64,15 @@ func TestTheFirstReleasesHashStillCounts(t *testing.T) {
 	}
 }
 
-func TestTheShippedMapIsNotStale(t *testing.T) {
+func TestTheShippedMapMarksJustItsStaleEntries(t *testing.T) {
 	m, err := parammap.Read("../../param_map.json")
 	check(t, err)
 	for _, name := range m.KernelNames() {
 		k, err := kernels.Load(name)
 		check(t, err)
 		for _, e := range m.Entries {
-			if e.Kernel == name && !k.HasHash(e.Source) {
-				t.Fatalf("%s was tuned with %s, and the kernel has the hashes %v", e.Key(), e.Source, k.Hashes())
+			if e.Kernel == name && e.Stale == k.HasHash(e.Source) {
+				t.Fatalf("%s has stale=%t and was tuned with %s; the kernel has the hashes %v", e.Key(), e.Stale, e.Source, k.Hashes())
 			}
 		}
 	}
