@@ -44,5 +44,5 @@ func (in *Instance) repairDefault() error {
 
 // Check returns why a config is not legal, or nil if it is.
 func (in *Instance) Check(config rules.Values) error {
-	return in.Kernel.Rules.Check(in.Problem, in.GPU, config)
+	return in.Kernel.Rules.Check(in.Problem, in.GPU, in.upgraded(config))
 }

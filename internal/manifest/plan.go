@@ -10,6 +10,7 @@ import (
 
 // Plan returns the timed launches of a config.
 func (in *Instance) Plan(config rules.Values) (*plan.Plan, error) {
+	config = in.upgraded(config)
 	p := in.planner(config)
 	if p.err != nil {
 		return nil, p.err

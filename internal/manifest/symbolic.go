@@ -32,7 +32,7 @@ func (in *Instance) symbolic(config rules.Values) symbolic {
 // Program returns a config's workspaces and timed launches. For a nil config it returns what all
 // configs share: the caller's buffers, the packed ones, and the launches that pack.
 func (in *Instance) Program(config rules.Values) (*Program, error) {
-	s := in.symbolic(config)
+	s := in.symbolic(in.upgraded(config))
 	launches, buffers := s.parts(config)
 	var legal []rules.Rule
 	if config != nil {
@@ -68,7 +68,7 @@ func (in *Instance) Program(config rules.Values) (*Program, error) {
 
 // Variant is the same for two sizes of a problem just when Program is. It costs far less.
 func (in *Instance) Variant(config rules.Values) (string, error) {
-	s := in.symbolic(config)
+	s := in.symbolic(in.upgraded(config))
 	var values []any
 	for _, choice := range s.compiledChoices(s.parts(config)) {
 		values = append(values, s.value(choice.value))

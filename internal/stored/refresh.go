@@ -95,8 +95,9 @@ func checkWinner(p paramstore.Problem) error {
 		return err
 	}
 	config := p.Winner.Config
-	// New source often has other parameters. A stale winner may still serve with their defaults, as in a lookup.
-	if p.Stale() {
+	// New source often has other parameters. A winner of older source, or of a recording of it, may still
+	// serve with their defaults, as in a lookup.
+	if p.Stale() || p.Key.Replayed {
 		config, err = p.Rules.Complete(problem, gpu, config)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
@@ -35,7 +36,8 @@ func (r *Recording) Task() *tuner.Task {
 	if r.instance == nil {
 		return task
 	}
-	task.Default = r.instance.Default
+	task.Default = maps.Clone(r.instance.Default)
+	maps.DeleteFunc(task.Default, func(name string, _ any) bool { return r.predates(name) })
 	task.About.Rules = r.instance.Kernel.Rules
 	task.About.Origin = r.instance.Kernel.Origin
 	task.About.Layout = r.instance.Kernel.Layout

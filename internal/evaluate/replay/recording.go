@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -30,7 +31,7 @@ type Recording struct {
 	Problem  rules.Values
 	Only     map[string][]any // parameters restricted to some of their values
 
-	instance *kernels.Instance // if the recording is of a built-in kernel as it is today
+	instance *kernels.Instance // if the recording is of a built-in kernel
 	whole    *search.Space     // with no rules: it only locates configs
 	rows     []row             // sorted by point
 	hash     string
@@ -136,8 +137,14 @@ func (r *Recording) bindBuiltin() {
 	}
 }
 
-// hasParams reports whether the recording's parameters are those named, in any order.
+// predates reports whether the recording was made before its kernel had a parameter.
+func (r *Recording) predates(name string) bool {
+	isRecorded := slices.ContainsFunc(r.whole.Params, func(p search.Param) bool { return p.Name == name })
+	return !isRecorded && manifest.IsLaterParameter(name)
+}
+
+// hasParams reports whether the recording's parameters are those named, in any order, less those that it predates.
 func (r *Recording) hasParams(names []string) bool {
-	sorted := slices.Sorted(slices.Values(names))
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(names)), r.predates)
 	return slices.EqualFunc(r.whole.Params, sorted, func(p search.Param, name string) bool { return p.Name == name })
 }

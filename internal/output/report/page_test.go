@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -56,7 +57,7 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.filter("h200 fp4")
 	page.want("#totals h3", "llama-70b on NVIDIA H200, 132 SMs", "mistral-7b on NVIDIA H200, 132 SMs", "mixtral-8x7b on NVIDIA H200, 132 SMs")
 	page.filter("h100 model=llama-70b n=8192, k=28672 fp4 m = 64")
-	page.want(names, "mlp_out")
+	page.want("#shown", fmt.Sprintf("1 of %d problems · 0 trials", len(problems)))
 }
 
 func TestPage_Filters(t *testing.T) {
