@@ -69,7 +69,7 @@ func wantMistake(t *testing.T, err error, want string) {
 
 func TestBuiltins(t *testing.T) {
 	sizes := map[string]int{"llama70b.yaml": 28, "mistral7b.yaml": 28, "mixtral8x7b.yaml": 28, "mixtral8x7b-moe.yaml": 28,
-		"glm45-air.yaml": 56, "mlp.yaml": 96}
+		"llama8b.yaml": 28, "qwen3-30b-a3b.yaml": 28, "glm45-air.yaml": 56, "mlp.yaml": 96}
 	for _, name := range Builtins() {
 		file, err := Load(name, nil)
 		check(t, err)

@@ -117,6 +117,9 @@ func TestBuiltinShapesAgreeWithTheirModels(t *testing.T) {
 		"llama70b": llama, "mistral7b": dense("mistral", 4096, 14336, 32, 32, 8) + `, "head_dim": null`, "mixtral8x7b-moe": mixtral,
 		"glm45-air": dense("glm4_moe", 4096, 10944, 46, 96, 8) + `, "head_dim": 128, "first_k_dense_replace": 1,
 			"moe_intermediate_size": 1408, "n_routed_experts": 128, "n_shared_experts": 1, "num_experts_per_tok": 8`,
+		"llama8b": dense("llama", 4096, 14336, 32, 32, 8),
+		"qwen3-30b-a3b": dense("qwen3_moe", 2048, 6144, 48, 32, 4) + `, "head_dim": 128, "moe_intermediate_size": 768,
+			"num_experts": 128, "num_experts_per_tok": 8`,
 	} {
 		builtin, err := shapes.Load(name, []string{"m=1"})
 		if err != nil {
