@@ -29,9 +29,9 @@ def shell(script: str, folder: Path) -> str:
     return done.stdout
 
 
-def documented(language: str, containing: str) -> str:
-    """Returns the code block of docs/production.md that has some text."""
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.DOTALL)
+def documented(language: str, containing: str, page: str = "docs/production.md") -> str:
+    """Returns the code block of a page that has some text."""
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     return next(block for block in blocks if containing in block)
 
 

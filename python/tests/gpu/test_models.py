@@ -1,4 +1,5 @@
 import copy
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ pytest.importorskip("transformers")
 
 import torch
 from samples import error
-from small_models import ARCHITECTURES, WORDS, assert_logits_agree, small
+from small_models import ARCHITECTURES, WORDS, assert_logits_agree, small, tokenizer
 from transformers import AutoModelForCausalLM, LlamaConfig, MixtralConfig
 from tuning import documented, shell
 
@@ -23,6 +24,15 @@ SMALL: dict[str, Any] = {
     "num_hidden_layers": 2,
     "vocab_size": 1000,
 }
+
+
+def test_the_readme_leads_to_text(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str]) -> None:
+    small("llama").save_pretrained(tmp_path / "MODEL")
+    tokenizer().save_pretrained(tmp_path / "MODEL")
+    shell(documented("sh", "--for transformers", "README.md").replace("--for", "--batch 1,16 --for", 1), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec(documented("python", "from_pretrained", "README.md"), {})
+    assert re.search(r"A tuna is ?w\d+", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("call", ["tuna.from_pretrained", "tuna.swap_linears"])

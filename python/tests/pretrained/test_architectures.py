@@ -1,5 +1,6 @@
 """16-bit checkpoints, quantised as they load, against transformers' own model with the same rounded weights."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ pytest.importorskip("transformers")
 
 import torch
 from on_cpu import ListedBundle
-from small_models import ARCHITECTURES, INT4, TOKENS, TWO_OF_FOUR, assert_same_logits, load, small
+from small_models import ARCHITECTURES, INT4, TOKENS, TWO_OF_FOUR, assert_same_logits, load, small, tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from tuning import documented
 
 import tuna_torch as tuna
 
@@ -80,8 +82,18 @@ def test_a_pretrained_model_still_answers() -> None:
 
     folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
     model = load(folder, "--format", "int8", "--act", "fp16", dtype=torch.float16)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    prompt = tokenizer("The capital of France is", return_tensors="pt")
-    assert "Paris" in tokenizer.decode(model.generate(**prompt, max_new_tokens=3, do_sample=False)[0])
+    words = AutoTokenizer.from_pretrained(folder)
+    prompt = words("The capital of France is", return_tensors="pt")
+    assert "Paris" in words.decode(model.generate(**prompt, max_new_tokens=3, do_sample=False)[0])
     reference = rounded(AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float16), model, "int8")
     assert_same_logits(model, reference, 2e-2)
+
+
+def test_the_readme_leads_to_text(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str]) -> None:
+    small("llama").save_pretrained(tmp_path / "MODEL")
+    tokenizer().save_pretrained(tmp_path / "MODEL")
+    monkeypatch.chdir(tmp_path)
+    model = load(Path("MODEL"))
+    monkeypatch.setattr(tuna, "from_pretrained", lambda folder, bundle: model)
+    exec(documented("python", "from_pretrained", "README.md"), {})
+    assert re.search(r"A tuna is ?w\d+", capsys.readouterr().out)
