@@ -37,7 +37,7 @@ type group struct {
 func groups(timed []Timed) []*group {
 	var parts []rules.Part
 	for _, t := range timed {
-		parts = append(parts, rules.Part{Name: t.Name, Rules: t.Kernel.Rules, Problem: t.Job.Problem})
+		parts = append(parts, rules.Part{Name: t.Name, Kernel: t.Kernel.Name, Rules: t.Kernel.Rules, Problem: t.Job.Problem})
 	}
 	byKey := map[string]*group{}
 	var ordered []*group

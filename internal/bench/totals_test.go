@@ -35,6 +35,11 @@ func TestTotals(t *testing.T) {
 	// A shape that has no time leaves no total.
 	add("a", "gemm", "format=fp4 m=32 n=64", 10, 3, 4)
 	add("b", "gemm", "format=fp4 m=32 n=32", 1, 0, 0)
+	// Layers add up whatever their bias and gate, unless one is listed in two ways.
+	add("a", "gemm", "format=fp4 m=64 n=64 bias=true", 1, 3, 4)
+	add("b", "gemm", "format=fp4 m=64 n=32 gate=silu", 1, 1, 4)
+	add("b", "gemm", "format=nf4 m=64 n=32", 1, 2, 4)
+	add("b", "gemm", "format=nf4 m=64 n=32 gate=silu", 1, 1, 4)
 
 	var got []string
 	for _, total := range Totals(timed) {
@@ -44,6 +49,9 @@ func TestTotals(t *testing.T) {
 		"format=fp4 m=1: 2 shapes, 20 µs, 3x",
 		"format=nf4 m=1: 1 shapes, 20 µs, 2x",
 		"format=fp4 m=16: 2 shapes, 40 µs, 0x",
+		"format=fp4 m=64: 2 shapes, 4 µs, 2x",
+		"format=nf4 m=64: 1 shapes, 2 µs, 2x",
+		"format=nf4 gate=silu m=64: 1 shapes, 1 µs, 4x",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -73,7 +73,7 @@ func (d *data) addTotals(source Source) {
 func (d *data) addModel(model total, members []member) {
 	var parts []rules.Part
 	for _, m := range members {
-		parts = append(parts, rules.Part{Name: m.use.Layer, Rules: m.stored.Rules, Problem: m.stored.Values})
+		parts = append(parts, rules.Part{Name: m.use.Layer, Kernel: m.stored.Key.Kernel, Rules: m.stored.Rules, Problem: m.stored.Values})
 	}
 	var formats []total
 	for i, common := range rules.Totalled(parts) {

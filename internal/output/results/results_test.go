@@ -100,6 +100,16 @@ func TestTune_TotalsNeedEveryTime(t *testing.T) {
 	wantAll(t, written(t, NewTune(run, outcomes).Text), "0 no winner", "total m=1 40.0 2.00x 3.00x total m=16 - - -")
 }
 
+func TestTune_RoundedActivationsHaveTheirOwnTotal(t *testing.T) {
+	outcomes := []tuner.Result{
+		{Task: gemmTask(t, "a", 256), Winner: &paramstore.Winner{TimeUS: 4}},
+		{Task: gemmTask(t, "a", 256), Winner: &paramstore.Winner{TimeUS: 3}},
+	}
+	outcomes[1].Task.About.Values["act_quant"] = "fp8"
+	run := &tuning.Run{Kinds: []gpus.Spec{outcomes[0].Task.About.GPU}}
+	wantAll(t, written(t, NewTune(run, outcomes).Text), "total m=256 40.0", "total act_quant=fp8 m=256 30.0")
+}
+
 func TestTune_MarksAWinnerWithoutFinals(t *testing.T) {
 	outcomes := []tuner.Result{
 		{Task: gemmTask(t, "a", 1), Winner: &paramstore.Winner{Config: rules.Values{"split": int64(1)}, TimeUS: 2, Trials: 9}},

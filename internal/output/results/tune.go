@@ -144,10 +144,15 @@ func (t *batchTotal) add(row TuneRow) {
 }
 
 // batchOf returns a problem's batch size, such as "m=16": the first of several dimensions.
+// Large batches may be listed a second time with 8-bit activations, which must not be added to the first.
 func batchOf(p paramstore.Problem) string {
 	if p.Rules == nil || len(p.Rules.Dimensions) < 2 {
 		return ""
 	}
 	first := p.Rules.Dimensions[0].Name
-	return rules.Values{first: p.Values[first]}.String()
+	batch := rules.Values{first: p.Values[first]}
+	if rounding, ok := p.Values["act_quant"]; ok && (p.Key.Kernel == "gemm" || p.Key.Kernel == "moe") {
+		batch["act_quant"] = rounding
+	}
+	return batch.String()
 }

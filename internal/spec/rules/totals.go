@@ -1,10 +1,14 @@
 package rules
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Part is one of a model's problems.
 type Part struct {
 	Name    string
+	Kernel  string
 	Rules   *Rules
 	Problem Values
 }
@@ -21,9 +25,43 @@ func Totalled(parts []Part) []Values {
 				common[name] = value
 			}
 		}
+		for name := range part.epilogue() {
+			delete(common, name)
+		}
 		shared = append(shared, common)
 	}
+	separateSweptEpilogues(parts, shared)
 	return shared
+}
+
+// epilogue returns a built-in kernel's bias and gate. Layers of one model differ in them, and still add up.
+func (p Part) epilogue() Values {
+	found := Values{}
+	for _, name := range []string{"bias", "gate"} {
+		if value, ok := p.Problem[name]; ok && (p.Kernel == "gemm" || p.Kernel == "moe") {
+			found[name] = value
+		}
+	}
+	return found
+}
+
+// separateSweptEpilogues splits each total that would otherwise count one layer with two epilogues.
+func separateSweptEpilogues(parts []Part, shared []Values) {
+	swept := map[string]bool{}
+	epilogueOfLayer := map[[2]string]string{}
+	for i, part := range parts {
+		total, epilogue := shared[i].String(), part.epilogue().String()
+		layer := [2]string{total, part.Name}
+		if other, seen := epilogueOfLayer[layer]; seen && other != epilogue {
+			swept[total] = true
+		}
+		epilogueOfLayer[layer] = epilogue
+	}
+	for i, part := range parts {
+		if swept[shared[i].String()] {
+			maps.Copy(shared[i], part.epilogue())
+		}
+	}
 }
 
 // separatingAttributes returns those that every kernel has, such as the format, and those that a shape is swept over.
