@@ -85,6 +85,9 @@ func TestRoof(t *testing.T) {
 	small, vast := made("a", 1, 4, 8), made("a", 1000, 80, 40)
 	moe := made("a", 1000, 400, 0)
 	moe.Key.Kernel = "moe"
+	rounding, engines := made("a", 1000, 20, 40), inFormat("fp8_block", made("a", 1000, 25, 0))
+	rounding.Values["act_quant"] = "fp8"
+	engines.Key.Kernel = "vllm-moe"
 	for name, c := range map[string]struct {
 		chosen, others []paramstore.Problem
 		want           []float64
@@ -93,6 +96,8 @@ func TestRoof(t *testing.T) {
 		"a slow kernel is not its own roof": {chosen: []paramstore.Problem{made("a", 1000, 100, 0)}, want: []float64{0.01}},
 		"problems that are left out count":  {chosen: []paramstore.Problem{made("a", 50, 4, 0)}, others: []paramstore.Problem{vast}, want: []float64{0.5}},
 		"experts share cuBLAS's":            {chosen: []paramstore.Problem{moe}, others: []paramstore.Problem{vast}, want: []float64{0.1}},
+		"8-bit rates do not raise it":       {chosen: []paramstore.Problem{vast}, others: []paramstore.Problem{rounding, engines}, want: []float64{0.5}},
+		"8-bit kernels have their own":      {chosen: []paramstore.Problem{engines}, others: []paramstore.Problem{rounding, vast}, want: []float64{0.8}},
 	} {
 		s := source(nil, c.chosen...)
 		s.All = append(s.All, c.others...)

@@ -2,7 +2,9 @@ package report
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
@@ -20,10 +22,23 @@ var tensorCoreKernels = []string{"gemm", "moe", "sglang-moe", "vllm-moe"}
 type roofKey struct{ card, kernels string }
 
 func roofKeyOf(p paramstore.Problem) roofKey {
-	if slices.Contains(tensorCoreKernels, p.Key.Kernel) {
-		return roofKey{card: cardLabel(p.Key), kernels: "tensor-core kernels"}
+	key := roofKey{card: cardLabel(p.Key)}
+	switch {
+	case !slices.Contains(tensorCoreKernels, p.Key.Kernel):
+		key.kernels = p.Key.Kernel
+	case hasEightBitActivations(p.Values):
+		key.kernels = "8-bit tensor-core kernels"
+	default:
+		key.kernels = "tensor-core kernels"
 	}
-	return roofKey{card: cardLabel(p.Key), kernels: p.Key.Kernel}
+	return key
+}
+
+// hasEightBitActivations tells the problems that run at twice the rate which the others can reach.
+func hasEightBitActivations(problem rules.Values) bool {
+	format, _ := problem["format"].(string)
+	isEngines := strings.HasPrefix(format, "fp8_") || strings.HasPrefix(format, "int8_")
+	return isEngines || problem["act_quant"] != nil || problem["act"] == "q8_1"
 }
 
 func isRated(p paramstore.Problem) bool {
