@@ -55,7 +55,8 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.wantNoJunk()
 	page.want("#failures", "No trials are stored.")
 	page.filter("h200 fp4")
-	page.want("#totals h3", "llama-70b on NVIDIA H200, 132 SMs", "mistral-7b on NVIDIA H200, 132 SMs", "mixtral-8x7b on NVIDIA H200, 132 SMs")
+	const card = " on NVIDIA H200, 132 SMs"
+	page.want("#totals h3", "llama-70b"+card, "mistral-7b"+card, "mixtral-8x7b"+card, "mixtral-8x7b-moe"+card)
 	page.filter("h100 model=llama-70b n=8192, k=28672 fp4 m = 64")
 	page.want("#shown", fmt.Sprintf("1 of %d problems · 0 trials", len(problems)))
 }
