@@ -3,6 +3,7 @@
 from tuna_bundle import Bundle, BundleError, DriverError, NotInBundleError
 
 from .checkpoints import from_awq, from_bitsandbytes, from_ggml, from_gptq, from_mxfp4, from_nvfp4
+from .decoding import compile_decoding
 from .kernel import Kernel
 from .layers import Experts, Linear, SixteenBitWarning, UntunedWarning, swap_linears
 from .ops import Weight, matmul, moe, pack
@@ -22,6 +23,7 @@ __all__ = [
     "SixteenBitWarning",
     "UntunedWarning",
     "Weight",
+    "compile_decoding",
     "from_awq",
     "from_bitsandbytes",
     "from_ggml",
