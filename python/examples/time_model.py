@@ -21,6 +21,7 @@ import tuna_torch as tuna
 
 BATCHES = (1, 16)
 PREFILL_TOKENS = 2048
+EAGER = {"cache_implementation": "dynamic"}  # undoes compile_decoding for one call
 
 
 def load(folder: Path, bundle: Path | None, act_quant: str | None = None) -> Any:
@@ -29,6 +30,7 @@ def load(folder: Path, bundle: Path | None, act_quant: str | None = None) -> Any
     else:
         model = tuna.from_pretrained(folder, bundle, dtype=torch.bfloat16, act_quant=act_quant, strict=True)
     model.generation_config.update(do_sample=False, eos_token_id=None, pad_token_id=0)
+    tuna.compile_decoding(model)
     return model
 
 
@@ -43,7 +45,7 @@ def step_ms(model: Any, batch: int, **options: Any) -> float:
 
 def prefill_ms(model: Any) -> float:
     prompt = prompts(1, PREFILL_TOKENS)
-    return 1000 * seconds(lambda: model.generate(prompt, max_new_tokens=1))
+    return 1000 * seconds(lambda: model.generate(prompt, max_new_tokens=1, **EAGER))
 
 
 def call_us(model: Any) -> float:
@@ -64,11 +66,11 @@ def setting(folder: Path, bundle: Path | None, batch: int, act_quant: str | None
         figures = {}
         if is_first:
             figures["one call of a layer on the host, µs"] = call_us(model)
-            figures[f"eager decode, batch {batch}, ms"] = step_ms(model, batch)
+            figures[f"eager decode, batch {batch}, ms"] = step_ms(model, batch, **EAGER)
             figures[f"prefill of {PREFILL_TOKENS} tokens, ms"] = prefill_ms(model)
         if is_first and act_quant:
             figures[f"the same, with {act_quant} activations in tuna, ms"] = prefill_ms(rounding)
-        figures[f"compiled decode, batch {batch}, ms"] = step_ms(model, batch, cache_implementation="static")
+        figures[f"compiled decode, batch {batch}, ms"] = step_ms(model, batch)
         return figures
 
     return measure

@@ -140,6 +140,7 @@ class _Step:
         if max(launch.grid[1:]) > 65535 or launch.grid[0] >= 1 << 31:
             raise ValueError(f"the problem is too large for {launch.symbol}: its grid would be {launch.grid}")
         self._config = driver.LaunchConfig(launch.grid, launch.block, launch.shared)
+        self._config_address = addressof(self._config)
         attributes = []
         if launch.cluster > 1:
             attributes.append(driver.LaunchAttribute(driver.LAUNCH_CLUSTER_DIMENSION, 0, (launch.cluster, 1, 1)))
@@ -183,7 +184,7 @@ class _Step:
                 raise ValueError(f"{name} has {size} bytes, and the constant {symbol} only {room.value}")
             call("cuMemcpyDtoDAsync_v2", target, addresses[name], size, stream)
         self._config.stream = stream
-        call("cuLaunchKernelEx", byref(self._config), self._function, self._args, None)
+        call("cuLaunchKernelEx", self._config_address, self._function, self._args, None)
 
 
 def _aligned(memory: ctypes.Array[ctypes.c_char]) -> int:

@@ -1,5 +1,6 @@
 """A program of a bundle, once the sizes are known."""
 
+import functools
 import math
 import struct
 from collections.abc import Mapping, Sequence
@@ -26,7 +27,7 @@ class Buffer:
     type: str
     shape: tuple[int, ...]
 
-    @property
+    @functools.cached_property
     def nbytes(self) -> int:
         return math.prod(self.shape) * element_bytes(self.type)
 

@@ -64,7 +64,7 @@ class Linear(nn.Module):
         return self._product(x)
 
     def _product(self, x: Tensor) -> Tensor:
-        y = matmul(x.contiguous(), self.weight)
+        y = matmul(x.contiguous(), self._modules["weight"])  # self.weight goes through __getattr__
         bias = self.bias
         return y if bias is None else y.add_(bias)
 

@@ -148,7 +148,7 @@ def _product(key: str, device: torch.device, m: int, top_k: int | None) -> Produ
 
 
 def _launch(x: Tensor, packed: list[Tensor], ids: Tensor | None, gates: Tensor | None, key: str, shape: list[int]) -> Tensor:
-    m, top_k = (x.numel() // x.size(-1), None) if ids is None else ids.shape
+    m, top_k = (x.numel() // x.shape[-1], None) if ids is None else ids.shape
     if m == 0:
         return x.new_empty(shape)
     return _product(key, packed[0].device, m, top_k)(x, packed, ids, gates, shape)
@@ -163,7 +163,7 @@ def _(x: Tensor, packed: list[Tensor], ids: Tensor | None, gates: Tensor | None,
 
 
 def _multiply(x: Tensor, weight: Weight, ids: Tensor | None, gates: Tensor | None, shape: list[int]) -> Tensor:
-    if x.dim() == 0 or x.size(-1) != weight.k:
+    if x.ndim == 0 or x.shape[-1] != weight.k:
         raise ValueError(f"x has shape {list(x.shape)}, and its last size must be the weight's k, {weight.k}")
     require_contiguous("x", x)
     # The dispatcher is needed only to be traced, or to refuse a backward pass.
@@ -175,7 +175,9 @@ def matmul(x: Tensor, weight: Weight) -> Tensor:
     """Returns x[..., k] times the transpose of weight[n, k], in x's dtype. With a gate, it has n / 2 columns."""
     if weight.mode is not None:
         raise ValueError("this weight is a stack of experts: use moe")
-    return _multiply(x, weight, None, None, [*x.shape[:-1], weight.columns])
+    shape = [*x.shape]
+    shape[-1:] = [weight.columns]  # slicing a torch.Size is slow
+    return _multiply(x, weight, None, None, shape)
 
 
 def moe(x: Tensor, weight: Weight, ids: Tensor, gates: Tensor | None = None) -> Tensor:

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from . import kernel as kernels
@@ -22,11 +21,10 @@ class Product:
         self._launcher = kernel._launcher(**sizes)
         buffers = self._launcher.plan.buffers
         self._inputs = {b.name: (b, DTYPES[b.type], b.nbytes) for b in buffers if b.role == "input"}
-        self._dtype = next(DTYPES[b.type] for b in buffers if b.role == "output")
-        # One allocation holds all the workspaces.
+        # One allocation, of x's type, holds all the workspaces.
         workspaces = [b for b in buffers if b.role == "workspace"]
         starts = [0, *itertools.accumulate(b.nbytes + -b.nbytes % _WORKSPACE_ALIGNMENT for b in workspaces)]
-        self._workspace_bytes = starts.pop()
+        self._workspace_elements = starts.pop() // self._inputs["x"][1].itemsize
         self._workspaces = [(b.name, start) for b, start in zip(workspaces, starts, strict=True)]
 
     def __call__(
@@ -39,10 +37,11 @@ class Product:
             addresses["ids"] = self._address("ids", ids)
         if gates is not None:
             addresses["gates"] = self._address("gates", gates)
-        y = torch.empty(shape, dtype=self._dtype, device=self._device)
+        # y has x's type. torch.empty, or a list of sizes, would take twice as long.
+        y = x.new_empty(*shape)
         addresses["y"] = y.data_ptr()
         if self._workspaces:
-            memory = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=self._device)
+            memory = x.new_empty(self._workspace_elements)
             first = memory.data_ptr()
             for name, start in self._workspaces:
                 addresses[name] = first + start
@@ -53,6 +52,6 @@ class Product:
         buffer, dtype, nbytes = self._inputs[name]
         address = tensor.data_ptr()
         is_dense = tensor.is_contiguous() and tensor.nbytes == nbytes and address % ALIGNMENT == 0
-        if not (is_dense and tensor.dtype is dtype and tensor.device == self._device and tensor.size(-1) == buffer.shape[-1]):
+        if not (is_dense and tensor.dtype is dtype and tensor.device == self._device and tensor.shape[-1] == buffer.shape[-1]):
             self._kernel._checked(buffer, tensor.view(-1, tensor.size(-1)) if name == "x" else tensor)  # says why
         return address

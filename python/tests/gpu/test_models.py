@@ -77,9 +77,14 @@ def test_fused_layers_compile_and_round_large_batches(model_type: str, format: s
         assert torch.equal(rounding(tokens[:, :255]).logits, model(tokens[:, :255]).logits)
         assert 5e-3 < error(rounding(tokens).logits, model(tokens).logits) < 0.2
     options = {"max_new_tokens": 6, "min_new_tokens": 6, "output_logits": True, "return_dict_in_generate": True}
-    graphed = model.generate(tokens[:, :9], cache_implementation="static", **options)
+    tuna.compile_decoding(model)
+    graphed = model.generate(tokens[:, :9], **options)
     with torch.no_grad():
         assert_logits_agree(torch.cat(graphed.logits), model(graphed.sequences[:, :-1]).logits[0, -6:], 1e-2)
+    # Asking for logits took transformers' own loop. These take the one that runs ahead.
+    assert torch.equal(model.generate(tokens[:, :9], max_new_tokens=6, min_new_tokens=6), graphed.sequences)
+    first = int(model.generate(tokens[:, :9], max_new_tokens=1)[0, -1])
+    assert model.generate(tokens[:, :9], max_new_tokens=6, eos_token_id=first)[0, 9:].tolist() == [first]
 
 
 def test_mixtral_block_as_documented(tmp_path: Path) -> None:
