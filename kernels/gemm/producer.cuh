@@ -63,7 +63,7 @@ struct Tokens {
     return (STAGE_LINES * rows * 8 + (scaled ? STAGE_SCALES : 0)) * 16;
   }
 
-  INLINE Tokens(const Call&, const Work& w) : first(w.token_tile * TILE_M) {}
+  INLINE Tokens(const Call& c, const Work& w) : first(w.first_token(c)) {}
 
   INLINE void copy(const Call& c, Activations x, Shared& s, u32 stage, u32 unit, bool scaled) const {
     UNROLL for (u32 line = 0; line < STAGE_LINES; line++) {

@@ -18,10 +18,12 @@ INLINE void start_stores(const Call& c, const TensorMap*, const Work& w, Shared&
 // Each 64 columns are a box, with the swizzle that Y's tensor map undoes.
 INLINE u32 staged_vector(u32 token, u32 vector) { return vector / 8 * LINE_X + swizzled(token, vector % 8); }
 
-INLINE void start_stores(const Call&, const TensorMap* y, const Work& w, Shared& s, u32) {
+// A tile that has stepped back also stores tokens of the one before. Both give the same bits: that one has a lower
+// number, so it is whole too.
+INLINE void start_stores(const Call& c, const TensorMap* y, const Work& w, Shared& s, u32) {
   if (threadIdx.x == 0)
     UNROLL for (u32 box = 0; box < PANELS / COLUMN_ROWS; box++)
-      store_box(*y, w.first_row_tile * 16 / COLUMN_ROWS + box * 64, w.token_tile * TILE_M, s.y() + box * LINE_X);
+      store_box(*y, w.first_row_tile * 16 / COLUMN_ROWS + box * 64, w.first_token(c), s.y() + box * LINE_X);
 }
 #endif
 

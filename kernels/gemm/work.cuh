@@ -117,11 +117,18 @@ struct Work {
     return c;
   }
 
-  // The row of Y behind a column of the tile, or -1 for padding.
+  // The copy engine can take twice as long over a box that hangs past the end of X. So where it loads X, the last tile
+  // steps back over tokens of the one before. It starts at a multiple of four, which keeps the tokens' scales aligned.
+  INLINE u32 first_token(const Call& c) const {
+    u32 own = token_tile * TILE_M;
+    return USE_WGMMA && !MOE && own > 0 ? min(own, ceil_div(c.m, 4) * 4 - TILE_M) : own;
+  }
+
+  // The row of Y behind a column of the tile, or -1 for padding and for another tile's token.
   INLINE int token(const Call& c, u32 column) const {
-    u32 t = token_tile * TILE_M + column;
+    u32 t = first_token(c) + column;
     if (MOE) return c.tile_pairs[t];
-    return t < c.m ? int(t) : -1;
+    return t < c.m && (!USE_WGMMA || t >= token_tile * TILE_M) ? int(t) : -1;
   }
 
   // A warp's r-th tile. Past the last panel it repeats a valid one, whose sums are never stored.
