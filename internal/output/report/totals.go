@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
 	"github.com/tuna-autotuner/tuna/paramstore"
@@ -101,12 +100,12 @@ func useFinder(source Source) func(paramstore.Problem) []paramstore.Use {
 		}
 		return func(p paramstore.Problem) []paramstore.Use { return uses[[2]string{p.Key.Kernel, p.Key.Problem}] }
 	}
-	builtin := sync.OnceValue(func() map[string][]builtinModel { return builtinModels(withRules(source.All)) })
+	builtin := sync.OnceValue(func() *builtinModels { return findBuiltinModels(withRules(source.All)) })
 	return func(p paramstore.Problem) []paramstore.Use {
 		if len(p.Uses) > 0 {
 			return p.Uses
 		}
-		models := likelyModels(builtin()[layerOf(p)], p)
+		models := builtin().likely(p)
 		if models == nil {
 			models = []paramstore.Model{alone(p)}
 		}
@@ -116,53 +115,6 @@ func useFinder(source Source) func(paramstore.Problem) []paramstore.Use {
 		}
 		return uses
 	}
-}
-
-func layerOf(p paramstore.Problem) string {
-	return shapes.Layer(p.Name, p.Count, p.Key.Kernel, p.Rules, p.Values)
-}
-
-// builtinModel is a built-in shapes file, with the type of its activations.
-type builtinModel struct {
-	paramstore.Model
-	act any
-}
-
-// likelyModels tells apart models with the very same layers, such as Llama-8B and Mistral-7B, by the problem's activations.
-func likelyModels(candidates []builtinModel, p paramstore.Problem) []paramstore.Model {
-	act := p.Values["act"]
-	var models []paramstore.Model
-	for _, c := range candidates {
-		hasBetterTwin := slices.ContainsFunc(candidates, func(twin builtinModel) bool { return twin.Hash == c.Hash && twin.act == act })
-		if c.act == act || !hasBetterTwin {
-			models = append(models, c.Model)
-		}
-	}
-	return models
-}
-
-// builtinModels returns, by layer, the built-in shapes files whose layers are all among some problems.
-// A param map names no model, and nor does a store of the first release.
-func builtinModels(problems []paramstore.Problem) map[string][]builtinModel {
-	present := map[string]bool{}
-	for _, p := range problems {
-		present[layerOf(p)] = true
-	}
-	models := map[string][]builtinModel{}
-	for _, name := range shapes.Builtins() {
-		file, err := shapes.LoadBuiltin(name)
-		if err != nil {
-			panic(err) // they are part of the program
-		}
-		layers, model := file.Layers(), builtinModel{file.Model(), file.Jobs[0].Problem["act"]}
-		if slices.ContainsFunc(layers, func(layer string) bool { return !present[layer] }) {
-			continue
-		}
-		for _, layer := range layers {
-			models[layer] = append(models[layer], model)
-		}
-	}
-	return models
 }
 
 // alone makes a model of one layer, since adding it to others that only happen to be stored would mean nothing.
