@@ -64,14 +64,14 @@ func TestTheFirstReleasesHashStillCounts(t *testing.T) {
 	}
 }
 
-func TestTheShippedMapMarksJustItsStaleEntries(t *testing.T) {
+func TestNothingInTheShippedMapIsStale(t *testing.T) {
 	m, err := parammap.Read("../../param_map.json")
 	check(t, err)
 	for _, name := range m.KernelNames() {
 		k, err := kernels.Load(name)
 		check(t, err)
 		for _, e := range m.Entries {
-			if e.Kernel == name && e.Stale == k.HasHash(e.Source) {
+			if e.Kernel == name && (e.Stale || !k.HasHash(e.Source)) {
 				t.Fatalf("%s has stale=%t and was tuned with %s; the kernel has the hashes %v", e.Key(), e.Stale, e.Source, k.Hashes())
 			}
 		}
