@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
@@ -43,10 +45,12 @@ const (
 
 // create builds an empty store beside path and renames it, so that a kill leaves none or a whole one.
 func create(path string) error {
-	draft := path + ".new"
-	_ = os.Remove(draft) // what a kill left
-	defer func() { _ = os.Remove(draft) }()
-	db, err := bolt.Open(draft, 0o666, nil)
+	draft, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = draft.Cleanup() }()
+	db, err := bolt.Open(draft.Name(), 0, nil)
 	if err != nil {
 		return err
 	}
@@ -54,7 +58,7 @@ func create(path string) error {
 	if err := errors.Join(db.Update(initialize), db.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
+	return draft.CloseAtomicallyReplace()
 }
 
 func initialize(tx *bolt.Tx) error {

@@ -10,6 +10,9 @@ import (
 
 // verify checks the pages, checksums and totals of the store. Listing a store reads no trials, so it
 // may leave out their bucket, which is nearly all of the file.
+//
+// bbolt's own Tx.Check cannot do this. It follows a damaged page in a goroutine of its own, where the memory
+// fault that one flipped bit can cause ends the process.
 func (t *txn) verify(withTrials bool) error {
 	enters := func(top string) bool { return withTrials || top != trialsBucket }
 	var badRecord, badPage error

@@ -1,9 +1,14 @@
-// Package python lends the tuna command the one file of the Python package that both must agree on.
+// Package python lends the tuna command its Python packages, so that it needs none of them installed.
 package python
 
-import _ "embed"
+import "embed"
 
-// Gates is gates.py, which tells whether a model's gate is one that the kernels have.
+// Packages holds them under src. The patterns name files, since a folder's would leave out each __init__.py.
 //
-//go:embed src/tuna_torch/gates.py
-var Gates []byte
+//go:embed src/*/*.py src/*/*/*.py src/*/*/*/*.py src/*/*.json src/*/*/*.json
+var Packages embed.FS
+
+// Methods is what the loaders and `tuna shapes` both know of checkpoints: which methods load, and the defaults.
+//
+//go:embed src/tuna_torch/checkpoint/methods.json
+var Methods []byte

@@ -26,14 +26,15 @@ func TestStart_ComesFirstAndLegal(t *testing.T) {
 // scoreAfterLearning returns auto's mean share of bowl's optimum, once it has learnt from the neighbours.
 func scoreAfterLearning(t *testing.T, trials int, neighbours ...func(Point) float64) (mean float64) {
 	t.Helper()
-	for seed := range uint64(6) {
+	const seeds = 48 // at which the mean's standard error is under 0.007, and the tests' limits are four of those away
+	for seed := range uint64(seeds) {
 		var learnt [][]Result
 		for _, time := range neighbours {
 			learnt = append(learnt, spend(t, begin(t, "auto", terraced(), seed+100), 60, time))
 		}
 		s := begin(t, "auto", terraced(), seed)
 		s.Learn(learnt)
-		mean += 1 / fastest(spend(t, s, trials, bowl)) / 6
+		mean += 1 / fastest(spend(t, s, trials, bowl)) / seeds
 	}
 	return mean
 }
@@ -45,13 +46,13 @@ func TestLearn_SavesTrials(t *testing.T) {
 	}
 	alone := scoreAfterLearning(t, 16)
 	helped := scoreAfterLearning(t, 16, shifted(0, 1000), shifted(4, 0.01))
-	if helped < 0.97 || helped < alone+0.1 {
+	if helped < 0.94 || helped < alone+0.3 {
 		t.Errorf("%.3f of the optimum with neighbours, %.3f alone", helped, alone)
 	}
 }
 
 func TestLearn_RecoversFromMisleadingNeighbour(t *testing.T) {
-	if got := scoreAfterLearning(t, 100, func(p Point) float64 { return 1 / min(bowl(p), 9) }); got < 0.99 {
+	if got := scoreAfterLearning(t, 100, func(p Point) float64 { return 1 / min(bowl(p), 9) }); got < 0.98 {
 		t.Errorf("%.3f of the optimum", got)
 	}
 }

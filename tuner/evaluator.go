@@ -55,9 +55,6 @@ type Rounds struct {
 	Flops, Bytes float64   // of one call; 0 if unknown
 }
 
-// Heat is the first release's name for Rounds.
-type Heat = Rounds
-
 // Card is an evaluator and what it stands for. Cards of one kind share that kind's tasks.
 type Card struct {
 	Evaluator

@@ -1,7 +1,7 @@
 package tuner
 
 import (
-	"github.com/tuna-autotuner/tuna/kernels"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 	"github.com/tuna-autotuner/tuna/search"
@@ -10,7 +10,7 @@ import (
 // Task is one problem on one kind of card.
 type Task struct {
 	About      paramstore.Problem // the descriptive fields, and the Build to tune
-	Instance   *kernels.Instance  // for the evaluator; a replay has none
+	Instance   *manifest.Instance // for the evaluator; a replay has none
 	Default    Values             // nil if there is none
 	Space      func() (*search.Space, error)
 	Restricted bool              // Space leaves out configs at the user's wish
@@ -22,7 +22,7 @@ type Task struct {
 // NewTask returns the task of tuning a kernel's problem for a kind of card, with the parameters in
 // `only` restricted to those values. nvrtc names the compiler's version. If the card cannot run the
 // problem, the task fails with the reason and leaves the others to go on.
-func NewTask(k *kernels.Kernel, problem Values, only map[string][]any, gpu GPU, nvrtc string) *Task {
+func NewTask(k *manifest.Kernel, problem Values, only map[string][]any, gpu GPU, nvrtc string) *Task {
 	t := &Task{
 		Restricted: len(only) > 0,
 		About: paramstore.Problem{

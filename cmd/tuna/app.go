@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/bench"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/bench"
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -40,7 +41,7 @@ func syntheticStore(tb testing.TB, problems, trials int) (path string) {
 	return path
 }
 
-func syntheticUpdate(tb testing.TB, k *kernels.Kernel, m int64, trials int) paramstore.Update {
+func syntheticUpdate(tb testing.TB, k *manifest.Kernel, m int64, trials int) paramstore.Update {
 	gpu := gpus.Spec{Name: "Test GPU", Arch: 86, SMs: 84, MaxShared: 101376}
 	build := paramstore.Build{Source: k.Hash, NVRTC: "12.9"}
 	problem := rules.Values{"format": "fp4", "m": m, "n": int64(4096), "k": int64(4096)}

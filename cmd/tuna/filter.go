@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
-	"github.com/tuna-autotuner/tuna/internal/stored"
 )
 
 // filterFlags are the flags by which status, export, report and forget select a store's problems.

@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 )
 
 func init() { commands = append(commands, gpusCommand) }

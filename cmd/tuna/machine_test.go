@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,7 +32,8 @@ func newFakeMachine(t *testing.T, cards ...fakedriver.Card) *fakeMachine {
 		t.Fatal(err)
 	}
 	return &fakeMachine{
-		t: t, folder: t.TempDir(), env: append(os.Environ(), driver.Env(cards...)...),
+		t: t, folder: t.TempDir(),
+		env:    append(slices.Concat(os.Environ(), driver.Env(cards...)), fakedriver.ClockVariable+"="+fakedriver.NewClock(t)),
 		kernel: []string{"--shapes", driver.Manifest(), "--set", "HABIT=good", "--set", "US=100"},
 	}
 }

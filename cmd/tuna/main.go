@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -20,6 +19,9 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
+
+// version is the release's number. The Python distribution reads it from here.
+const version = "0.3.0"
 
 var commands []func(*app) *cobra.Command
 
@@ -79,7 +81,7 @@ func rootCommand(a *app) *cobra.Command {
 		Use:           "tuna",
 		Short:         "Tune GPU kernels for the shapes that a model runs",
 		Example:       "  tuna tune --gpu a6000 --shapes llama70b.yaml\n  tuna export -o param_map.json",
-		Version:       version(),
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -89,11 +91,4 @@ func rootCommand(a *app) *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

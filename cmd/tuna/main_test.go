@@ -12,9 +12,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/gpu/fakedriver"
 )
 
 func TestMain(m *testing.M) {
+	fakedriver.UseClock()
 	if os.Getenv("TUNA_CHILD") != "" {
 		main() // this is a compiler or a GPU worker that a test started
 	}

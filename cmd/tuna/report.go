@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/output/export"
 	"github.com/tuna-autotuner/tuna/internal/output/report"
-	"github.com/tuna-autotuner/tuna/internal/stored"
 )
 
 func init() { commands = append(commands, reportCommand) }

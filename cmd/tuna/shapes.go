@@ -2,14 +2,15 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/model"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
-	"github.com/tuna-autotuner/tuna/internal/shapes/hfconfig"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
@@ -17,8 +18,9 @@ func init() { commands = append(commands, shapesCommand) }
 
 type shapesFlags struct {
 	common
-	options hfconfig.Options
+	options model.Options
 	batches string
+	listed  bool
 }
 
 func shapesCommand(a *app) *cobra.Command {
@@ -28,9 +30,10 @@ func shapesCommand(a *app) *cobra.Command {
 		Short: "Write a shapes file from a Hugging Face config.json",
 		Args:  cobra.ExactArgs(1),
 		Long: "Shapes lists the linear layers and experts of a model, as one tensor-parallel rank sees them, each in\n" +
-			"the format that the checkpoint gives it, or else fp4. MODEL is a config.json or a folder that holds one.\n" +
-			"Llama, Mistral, Mixtral, Qwen, Gemma, GLM and gpt-oss need no Python. Any other architecture is built by\n" +
-			"the transformers of TUNA_PYTHON or python3, without its weights and without the checkpoint's own code.\n" +
+			"the format that the checkpoint gives it, or else int8. MODEL is a config.json or a folder that holds one.\n" +
+			"With --for transformers or vllm and the checkpoint's tensors, that loader lists them, in TUNA_PYTHON or python3,\n" +
+			"and refuses what it could not load. Otherwise the config decides: Llama, Mistral, Mixtral, Qwen, Gemma, GLM and\n" +
+			"gpt-oss need no Python, and transformers builds any other. A checkpoint's own code is never run.\n" +
 			"With --for vllm-moe or sglang-moe it lists the problems of that engine's own MoE kernel.",
 		Example: "  tuna shapes config.json > model.yaml\n" +
 			"  tuna shapes config.json --tp 4 --batch 1,16,128 --format int4 --group 128\n" +
@@ -42,17 +45,19 @@ func shapesCommand(a *app) *cobra.Command {
 			return a.shapes(cmd.Context(), args[0], f)
 		},
 	}
-	cmd.Flags().StringVar(&f.options.Target, "for", "", "what will run the model: "+strings.Join(hfconfig.Targets(), ", "))
+	cmd.Flags().StringVar(&f.options.Target, "for", "", "what will run the model: "+strings.Join(model.Targets(), ", "))
 	cmd.Flags().Int64Var(&f.options.Ranks, "tp", 1, "the number of tensor-parallel ranks")
 	cmd.Flags().BoolVar(&f.options.ExpertParallel, "ep", false, "share the experts out whole among the ranks")
 	cmd.Flags().StringVar(&f.batches, "batch", "", "batch sizes: a list, or a range such as 1:256:x2 (default 1,16, or those of --for)")
 	cmd.Flags().BoolVar(&f.options.Unfused, "unfused", false, "list the layers as transformers builds them")
 	cmd.Flags().String("format", "", "the weights' format, in place of the config's")
-	cmd.Flags().String("group", "", "the scale group along k, or 0 for one scale a row")
+	cmd.Flags().String("group", "", "the scale group along k, or 0 for one scale a row (default 128 for int4, fp4 and nf4)")
 	cmd.Flags().String("act", "", "the activations' type: fp16, bf16 or q8_1 (default fp16; with --for, the config's)")
 	cmd.Flags().StringVar(&f.options.ActQuant, "act-quant", "", "also list batches of 256 or more with 8-bit activations: fp8 or int8")
+	cmd.Flags().BoolVar(&f.listed, "listed", false, "read the loader's list of layers from stdin, for tuna_torch.problems")
+	cmd.Flag("listed").Hidden = true
 	f.jsonFlag(cmd)
-	complete(cmd, "for", hfconfig.Targets())
+	complete(cmd, "for", model.Targets())
 	complete(cmd, "format", []string{"fp4", "nf4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0", "fp8"})
 	complete(cmd, "act-quant", []string{"fp8", "int8"})
 	complete(cmd, "act", []string{"fp16", "bf16", "q8_1"})
@@ -67,6 +72,11 @@ func (f *shapesFlags) check(cmd *cobra.Command) (err error) {
 			f.options.Attributes[name] = rules.Scalar(strings.TrimSpace(flag.Value.String()))
 		}
 	}
+	if f.listed {
+		if err := json.NewDecoder(cmd.InOrStdin()).Decode(&f.options.Listed); err != nil {
+			return err
+		}
+	}
 	if cmd.Flag("batch").Changed {
 		f.options.Batches, err = shapes.Sizes("--batch", f.batches)
 	}
@@ -74,7 +84,7 @@ func (f *shapesFlags) check(cmd *cobra.Command) (err error) {
 }
 
 func (a *app) shapes(ctx context.Context, config string, f shapesFlags) error {
-	file, err := hfconfig.Shapes(ctx, config, f.options)
+	file, err := model.Shapes(ctx, config, f.options)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,6 @@ func TestSignal_EndsACommandThatIsStuck(t *testing.T) {
 
 			// timeout(1) sends it twice, and that must not count as impatience.
 			_ = cmd.Process.Signal(signal)
-			time.Sleep(time.Millisecond)
 			_ = cmd.Process.Signal(signal)
 			_ = cmd.Wait()
 			if cmd.ProcessState.ExitCode() != 128+int(signal) || !strings.Contains(stderr.String(), "stopped by a signal") {
@@ -76,7 +75,7 @@ func TestSignal_EndsACommandWhoseKernelHangs(t *testing.T) {
 			m := newFakeMachine(t, fakedriver.H100)
 			log := filepath.Join(m.folder, "driver.log")
 			cmd := exec.Command("tuna", append(m.on("verify", "--config", "HABIT=hang"), flags...)...)
-			cmd.Env = slices.Concat(m.env, []string{fakedriver.LogVariable + "=" + log})
+			cmd.Env = slices.Concat(m.env, []string{fakedriver.LogVariable + "=" + log, fakedriver.HangVariable + "=0"})
 			if err := cmd.Start(); err != nil {
 				t.Fatal(err)
 			}

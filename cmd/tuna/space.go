@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
-	"github.com/tuna-autotuner/tuna/internal/stored"
 )
 
 func init() { commands = append(commands, statusCommand) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/bench"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/text/input"

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -50,7 +51,7 @@ func card(name string) gpus.Spec {
 	return spec
 }
 
-func bind(engine, problem string, gpu gpus.Spec) (*kernels.Instance, error) {
+func bind(engine, problem string, gpu gpus.Spec) (*manifest.Instance, error) {
 	kernel := ok(kernels.Load(engine + "-moe"))
 	values, err := kernel.Rules.Problem(ok(rules.ParseValues(problem)))
 	if err != nil {
@@ -84,7 +85,7 @@ func need(t *testing.T, module string) {
 	t.Helper()
 	script := "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
 	if exec.CommandContext(t.Context(), python, "-c", script, module).Run() != nil {
-		t.Skipf("needs %s in python3 or TUNA_PYTHON; run make test-engines", module)
+		t.Skipf("needs %s in python3 or TUNA_PYTHON; run make test-newest", module)
 	}
 }
 

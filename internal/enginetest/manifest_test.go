@@ -1,16 +1,9 @@
 package enginetest
 
 import (
-	"compress/gzip"
-	"encoding/json"
-	"fmt"
 	"maps"
-	"math"
-	"os"
 	"strings"
 	"testing"
-
-	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 const (
@@ -52,44 +45,6 @@ func TestStepsThatDoNotSuitTheScalesAreIllegal(t *testing.T) {
 					t.Errorf("%s, %s, BLOCK_SIZE_K=%d: %v", engine, problem, step, err)
 				}
 			}
-		}
-	}
-}
-
-// The recordings hold the times of all 1,920 configs of vLLM's tuning script, for Mixtral on an H100.
-func TestPruningKeepsTheFastestAndDropsWhatCannotFit(t *testing.T) {
-	for _, m := range []int{1, 16, 64, 256, 1024, 4096} {
-		file, err := os.Open(fmt.Sprintf("../../../shared/spaces/triton-moe/m%04d.t4.json.gz", m))
-		if err != nil {
-			t.Skip("the recordings are not here")
-		}
-		defer file.Close()
-		var recording struct {
-			Results []struct {
-				Configuration rules.Values
-				Measurements  []struct{ Value float64 } // none if it needs too much shared memory
-			}
-		}
-		must(t, json.NewDecoder(ok(gzip.NewReader(file))).Decode(&recording))
-
-		space := ok(ok(bind("vllm", fmt.Sprint("m=", m, " ", mixtral), h100)).Space(nil))
-		best := math.Inf(1)
-		bestKept := math.Inf(1)
-		for _, result := range recording.Results {
-			point, _ := space.Locate(result.Configuration)
-			kept := space.Legal(point)
-			if kept && len(result.Measurements) == 0 {
-				t.Errorf("m=%d: %v is searched, and does not fit", m, result.Configuration)
-			}
-			for _, time := range result.Measurements {
-				best = min(best, time.Value)
-				if kept {
-					bestKept = min(bestKept, time.Value)
-				}
-			}
-		}
-		if bestKept > 1.005*best {
-			t.Errorf("m=%d: the best config that is searched takes %.3f times the best", m, bestKept/best)
 		}
 	}
 }

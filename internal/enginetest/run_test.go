@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	evaluator "github.com/tuna-autotuner/tuna/internal/evaluate/python"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -50,7 +51,7 @@ func TestTheToolchainNamesTheEngine(t *testing.T) {
 		script := "import importlib.metadata, sys; print(importlib.metadata.version(sys.argv[1]), end='')"
 		release := string(ok(exec.CommandContext(t.Context(), python, "-c", script, engine).Output()))
 		kernel := ok(kernels.Load(engine + "-moe"))
-		backend, err := evaluator.Open(t.Context(), []*kernels.Kernel{kernel}, nil, []int{h100.Arch})
+		backend, err := evaluator.Open(t.Context(), []*manifest.Kernel{kernel}, nil, []int{h100.Arch})
 		must(t, err)
 		defer backend.Close()
 		wantText(t, backend.Toolchain(kernel), engine+" "+release+",", "triton ", "imported kernels ")

@@ -3,8 +3,8 @@ package evaluate
 import (
 	"context"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/tuner"
 )
 
@@ -16,9 +16,9 @@ type Baseline struct {
 }
 
 // BaselinesOf returns a problem's baselines, if its runner is of a kind that has any.
-func BaselinesOf(ctx context.Context, runner Runner, in *kernels.Instance) ([]Baseline, error) {
+func BaselinesOf(ctx context.Context, runner Runner, in *manifest.Instance) ([]Baseline, error) {
 	source, hasBaselines := runner.(interface {
-		Baselines(context.Context, *kernels.Instance) ([]Baseline, error)
+		Baselines(context.Context, *manifest.Instance) ([]Baseline, error)
 	})
 	if !hasBaselines {
 		return nil, nil

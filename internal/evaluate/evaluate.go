@@ -8,9 +8,9 @@ import (
 	"context"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // Backend compiles one kind of kernel, which needs no GPU, and makes the runners that do need one.
@@ -18,15 +18,15 @@ import (
 // "verify --as" is not the instance's.
 type Backend interface {
 	// Toolchain names the compiler's version. A winner from another is stale.
-	Toolchain(k *kernels.Kernel) string
+	Toolchain(k *manifest.Kernel) string
 	// CompileSetup compiles what all of a problem's configs share, such as its reference.
-	CompileSetup(ctx context.Context, arch int, in *kernels.Instance) error
+	CompileSetup(ctx context.Context, arch int, in *manifest.Instance) error
 	// Compile puts a config's code in the cache, and returns the most that any of its launches uses.
-	Compile(ctx context.Context, arch int, in *kernels.Instance, config rules.Values) (plan.Resources, error)
+	Compile(ctx context.Context, arch int, in *manifest.Instance, config rules.Values) (plan.Resources, error)
 	// Compiled counts the compilations that were not found in the cache.
 	Compiled() int64
 	// Once verifies a config with a single launch, where a profiler or a sanitizer can watch it.
-	Once(ctx context.Context, d cuda.Device, in *kernels.Instance, config rules.Values) (plan.Reading, error)
+	Once(ctx context.Context, d cuda.Device, in *manifest.Instance, config rules.Values) (plan.Reading, error)
 	NewRunner(card *Card) Runner
 	Close()
 }
@@ -35,13 +35,13 @@ type Backend interface {
 // With an error, Verify and Screen return the readings of the configs before it.
 type Runner interface {
 	// Verify checks configs against the reference, with every check that a tune makes of a winner.
-	Verify(ctx context.Context, in *kernels.Instance, configs []rules.Values, o VerifyOptions) ([]plan.Reading, error)
+	Verify(ctx context.Context, in *manifest.Instance, configs []rules.Values, o VerifyOptions) ([]plan.Reading, error)
 	// Screen verifies configs and takes a few samples of each, or only one if it is clearly slower than bestUS.
-	Screen(ctx context.Context, in *kernels.Instance, configs []rules.Values, bestUS float64) ([]plan.Reading, error)
+	Screen(ctx context.Context, in *manifest.Instance, configs []rules.Values, bestUS float64) ([]plan.Reading, error)
 	// Time verifies configs, samples them in turns, and verifies them again.
-	Time(ctx context.Context, in *kernels.Instance, configs []rules.Values, o TimeOptions) (Timing, error)
+	Time(ctx context.Context, in *manifest.Instance, configs []rules.Values, o TimeOptions) (Timing, error)
 	// Release frees what a problem holds on the card.
-	Release(in *kernels.Instance)
+	Release(in *manifest.Instance)
 	Close()
 }
 

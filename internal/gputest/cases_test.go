@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 const table4 = "format=table4 table=[0,0.03,4,6,2,3,1,1.5,-0.2,-0.03,-4,-5.5,-2,-3,-1,-1.25]"
@@ -85,7 +85,7 @@ func families(kernel string, gpu gpus.Spec, kinds ...string) (list []family) {
 }
 
 // at binds the family to some dimensions.
-func (f family) at(t *testing.T, shape string) *kernels.Instance {
+func (f family) at(t *testing.T, shape string) *manifest.Instance {
 	t.Helper()
 	if f.kernel == "moe" {
 		shape = "experts=8 top_k=2 " + shape
@@ -129,7 +129,7 @@ func oneOf(configs []rules.Values, turn int) []rules.Values {
 }
 
 // choices returns a parameter's values, or one nil if the kernel has no such parameter.
-func choices(in *kernels.Instance, name string) []any {
+func choices(in *manifest.Instance, name string) []any {
 	r := in.Kernel.Rules
 	if i := slices.Index(r.ParameterNames(), name); i >= 0 {
 		return r.Parameters[i].Values
@@ -139,7 +139,7 @@ func choices(in *kernels.Instance, name string) []any {
 
 // launches returns the legal ways to launch configs: whole, and split under each schedule. `turn`
 // chooses among the splits.
-func launches(in *kernels.Instance, configs []rules.Values, turn int) (legal []rules.Values) {
+func launches(in *manifest.Instance, configs []rules.Values, turn int) (legal []rules.Values) {
 	splits := choices(in, "split")
 	for i, config := range configs {
 		for j, schedule := range choices(in, "schedule") {
@@ -156,7 +156,7 @@ func launches(in *kernels.Instance, configs []rules.Values, turn int) (legal []r
 	return legal
 }
 
-func withConfigs(in *kernels.Instance, configs ...rules.Values) *selection.Problem {
+func withConfigs(in *manifest.Instance, configs ...rules.Values) *selection.Problem {
 	p := &selection.Problem{Job: shapes.Job{Name: in.Kernel.Name, Kernel: in.Kernel, Problem: in.Problem}, Instance: in}
 	for _, config := range configs {
 		p.Candidates = append(p.Candidates, selection.Candidate{Config: config})

@@ -14,14 +14,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // How each habit of testdata/faulty must be named, and a word that its detail must have.
@@ -46,7 +46,7 @@ func checkFailure(t *testing.T, config rules.Values, failure plan.Failure, detai
 	}
 }
 
-func habits(in *kernels.Instance, names string) (configs []rules.Values) {
+func habits(in *manifest.Instance, names string) (configs []rules.Values) {
 	for name := range strings.FieldsSeq(names) {
 		configs = append(configs, must(in.Kernel.Rules.Complete(in.Problem, in.GPU, rules.Values{"HABIT": name})))
 	}
@@ -64,7 +64,7 @@ func ownRunner(t *testing.T) (*runner.Runner, *compile.Pool) {
 }
 
 // impatientRunner gives up on a compilation soon. What is meant to compile already has, however busy the cores are.
-func impatientRunner(t *testing.T, in *kernels.Instance) *runner.Runner {
+func impatientRunner(t *testing.T, in *manifest.Instance) *runner.Runner {
 	r, own := ownRunner(t)
 	compiling := withConfigs(in, habits(in, "good crash overrun hang wrong silent")...)
 	selection.Compile(t.Context(), runner.Backend{Pool: own}, device.Arch, []*selection.Problem{compiling})
@@ -74,7 +74,7 @@ func impatientRunner(t *testing.T, in *kernels.Instance) *runner.Runner {
 }
 
 // slowRunner has the card to itself, and a slow problem ready on it.
-func slowRunner(t *testing.T, in *kernels.Instance) *runner.Runner {
+func slowRunner(t *testing.T, in *manifest.Instance) *runner.Runner {
 	reserve(t, cardShares)
 	r, _ := ownRunner(t)
 	r.Timeout = time.Minute
@@ -84,7 +84,7 @@ func slowRunner(t *testing.T, in *kernels.Instance) *runner.Runner {
 }
 
 // screenHabits runs habits in order. The good ones must get a time, and each of the rest its own failure.
-func screenHabits(t *testing.T, r *runner.Runner, in *kernels.Instance, names string) {
+func screenHabits(t *testing.T, r *runner.Runner, in *manifest.Instance, names string) {
 	t.Helper()
 	configs := habits(in, names)
 	readings, err := r.Screen(t.Context(), in, configs, 0)

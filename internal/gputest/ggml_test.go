@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // ggmlVectors is what testdata/ggml/vectors.c printed.
@@ -81,7 +81,7 @@ func TestGPUDecodesAsGgmlDoes(t *testing.T) {
 		}
 		shape := fmt.Sprintf("m=%d n=%d k=%d", v.K, v.N, v.K)
 		list := families("gemm", gpu, "format="+format)
-		forEachFamily(t, list, shape, 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+		forEachFamily(t, list, shape, 3, func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 			for _, config := range configs {
 				expect(t, in, inspect(t, in, config, data), want)
 			}

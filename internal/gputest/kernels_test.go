@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"

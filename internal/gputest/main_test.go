@@ -15,6 +15,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -107,20 +108,20 @@ func reserve(t *testing.T, n int64) {
 var loaded sync.Map
 
 // kernel returns a built-in kernel, or the one in testdata/faulty.
-func kernel(name string) *kernels.Kernel {
-	load, _ := loaded.LoadOrStore(name, sync.OnceValues(func() (*kernels.Kernel, error) {
+func kernel(name string) *manifest.Kernel {
+	load, _ := loaded.LoadOrStore(name, sync.OnceValues(func() (*manifest.Kernel, error) {
 		if name == "faulty" {
 			return kernels.Load(filepath.Join(scratch, name))
 		}
 		return kernels.Load(name)
 	}))
-	return must(load.(func() (*kernels.Kernel, error))())
+	return must(load.(func() (*manifest.Kernel, error))())
 }
 
 func values(text string) rules.Values { return must(rules.ParseValues(text)) }
 
 // bind takes a problem as name=value pairs, of which a later one overrides an earlier.
-func bind(t *testing.T, name, problem string, gpu gpus.Spec) *kernels.Instance {
+func bind(t *testing.T, name, problem string, gpu gpus.Spec) *manifest.Instance {
 	t.Helper()
 	canonical, err := kernel(name).Rules.Problem(values(problem))
 	check(t, err)

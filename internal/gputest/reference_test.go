@@ -8,16 +8,16 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // forEachFamily runs a parallel test for each family, with the launches of its configs at one shape, compiled.
 // It takes the first `most` configs, whose cubins other tests need too.
-func forEachFamily(t *testing.T, list []family, shape string, most int, test func(*testing.T, *kernels.Instance, []rules.Values)) {
+func forEachFamily(t *testing.T, list []family, shape string, most int, test func(*testing.T, *manifest.Instance, []rules.Values)) {
 	for _, f := range list {
 		t.Run(f.String(), func(t *testing.T) {
 			t.Parallel()
@@ -31,7 +31,7 @@ func forEachFamily(t *testing.T, list []family, shape string, most int, test fun
 }
 
 // inspect runs a config, which must pass, and returns every buffer of the problem.
-func inspect(t *testing.T, in *kernels.Instance, config rules.Values, data memory) memory {
+func inspect(t *testing.T, in *manifest.Instance, config rules.Values, data memory) memory {
 	t.Helper()
 	options := runner.InspectOptions{Data: data}
 	for _, b := range must(in.Setup()).Buffers {
@@ -56,7 +56,7 @@ func relativeError(got, want []float64) float64 {
 }
 
 // tolerance is what docs/formats.md promises.
-func tolerance(in *kernels.Instance) float64 {
+func tolerance(in *manifest.Instance) float64 {
 	switch {
 	case in.Kernel.Name == "mlp":
 		return 1e-5
@@ -67,7 +67,7 @@ func tolerance(in *kernels.Instance) float64 {
 }
 
 // expect checks a run's output, and the CUDA reference's, against an answer made in Go.
-func expect(t *testing.T, in *kernels.Instance, m memory, want []float64) {
+func expect(t *testing.T, in *manifest.Instance, m memory, want []float64) {
 	t.Helper()
 	setup := must(in.Setup())
 	output := setup.Buffers[slices.IndexFunc(setup.Buffers, func(b plan.Buffer) bool { return b.Role == plan.Output })]
@@ -78,7 +78,7 @@ func expect(t *testing.T, in *kernels.Instance, m memory, want []float64) {
 	}
 }
 
-func againstFloat64(t *testing.T, in *kernels.Instance, config rules.Values, data memory) {
+func againstFloat64(t *testing.T, in *manifest.Instance, config rules.Values, data memory) {
 	t.Helper()
 	m := inspect(t, in, config, data)
 	if in.Kernel.Name == "mlp" {
@@ -92,7 +92,7 @@ func TestGPUReferencesAgreeWithFloat64(t *testing.T) {
 	gpu := needGPU(t)
 	list := slices.Concat(families("gemm", gpu, allKinds...), families("mlp", gpu, passes...), families("moe", gpu, coreKinds...),
 		families("moe", gpu, "format=fp4 mode=up", "format=fp4 mode=down", coreKinds[5]+" mode=down"))
-	forEachFamily(t, list, "m=11 n=76 k=416", 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, list, "m=11 n=76 k=416", 1, func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 		againstFloat64(t, in, configs[0], nil)
 	})
 }
@@ -105,7 +105,7 @@ func TestGPULargeActivationsWithSmallScales(t *testing.T) {
 	for _, other := range cards(gpu)[1:] {
 		list = append(list, family{kernel: "gemm", kind: "format=fp4", gpu: other})
 	}
-	forEachFamily(t, list, "m=9 n=72 k=1024", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, list, "m=9 n=72 k=1024", 3, func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 		setup := must(in.Setup())
 		rng := rand.New(rand.NewPCG(1, 2))
 		data := memory{}
@@ -141,7 +141,7 @@ func TestGPULargeActivationsWithSmallScales(t *testing.T) {
 func TestGPUMxfp4IsExactOver24Octaves(t *testing.T) {
 	const k = 25 * 32
 	list := families("gemm", needGPU(t), "format=mxfp4", "format=mxfp4 act_quant=fp8")
-	forEachFamily(t, list, "m=800 n=16 k=800", 3, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, list, "m=800 n=16 k=800", 3, func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 		data := memory{"x": identity(k)}
 		for i := range 16 * 25 {
 			data["scales"] = append(data["scales"], byte(115+i%25))
@@ -166,7 +166,7 @@ func identity(k int) []byte {
 func TestGPULopsidedRouting(t *testing.T) {
 	const tokens = 70
 	list := families("moe", needGPU(t), "format=fp4", "format=fp4 mode=up", coreKinds[5], roundedKinds[4]+" mode=up", roundedKinds[5])
-	forEachFamily(t, list, "m=70 n=80 k=160", 4, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, list, "m=70 n=80 k=160", 4, func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 		for name, route := range map[string]func(pair int) float64{
 			"all on the last expert":      func(int) float64 { return 7 },
 			"most experts have no tokens": func(pair int) float64 { return float64(2 + 3*(pair%2)) },
@@ -195,7 +195,7 @@ func TestNoTokensLaunchNothing(t *testing.T) {
 
 func TestGPURepeatsAreBitIdentical(t *testing.T) {
 	gpu := needGPU(t)
-	repeat := func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	repeat := func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 		for _, config := range configs {
 			if config["split"] == int64(1) && config["schedule"] != "persistent" {
 				continue // a split launch does all that a whole one does

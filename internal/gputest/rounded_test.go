@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // roughActivations has tokens of many sizes, all-zero tokens and groups, and channels 40 times the rest.
@@ -30,7 +30,7 @@ func roughActivations(x *plan.Buffer, k int) []byte {
 }
 
 // eachTokenAgreesWithFloat64 looks at tokens one by one, so that large ones cannot hide a fault in small ones.
-func eachTokenAgreesWithFloat64(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+func eachTokenAgreesWithFloat64(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 	setup := must(in.Setup())
 	x := setup.Buffer("x")
 	data := memory{"x": roughActivations(x, size(in.Problem, "k"))}
@@ -68,7 +68,7 @@ func TestGPUOutliersAndZeroTokens(t *testing.T) {
 // A server decodes with 16-bit activations and prefills with 8-bit ones, from one copy.
 func TestGPUPackedWeightsDoNotDependOnActQuant(t *testing.T) {
 	const shape = "m=11 n=76 k=416"
-	forEachFamily(t, families("gemm", needGPU(t), roundedKinds...), shape, 1, func(t *testing.T, in *kernels.Instance, configs []rules.Values) {
+	forEachFamily(t, families("gemm", needGPU(t), roundedKinds...), shape, 1, func(t *testing.T, in *manifest.Instance, configs []rules.Values) {
 		rounded := inspect(t, in, configs[0], nil)
 		plain := bind(t, "gemm", in.Problem.String()+" act_quant=none", in.GPU)
 		packed := inspect(t, plain, plain.Default, nil)

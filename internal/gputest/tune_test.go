@@ -8,9 +8,9 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/tuner"
 )
@@ -46,7 +46,7 @@ func openStore(t *testing.T) *paramstore.Store {
 }
 
 func tune(
-	t *testing.T, r *runner.Runner, store *paramstore.Store, in *kernels.Instance, only map[string][]any, o tuner.Options,
+	t *testing.T, r *runner.Runner, store *paramstore.Store, in *manifest.Instance, only map[string][]any, o tuner.Options,
 ) tuner.Result {
 	t.Helper()
 	task := tuner.NewTask(in.Kernel, in.Problem, only, in.GPU, pool.NVRTC.Version.String())

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
@@ -23,7 +21,7 @@ var builtinTextHashes = map[string]string{
 }
 
 // Hashes lists every hash under which results of this very code may be stored: Hash, and then
-// those of the first release, which hashed the sources' exact text.
+// those of release 0.1.0, which hashed the sources' exact text.
 func (k *Kernel) Hashes() []string {
 	hashes := []string{k.Hash, k.textHash}
 	if released, ok := builtinTextHashes[k.Hash]; ok {
@@ -34,44 +32,6 @@ func (k *Kernel) Hashes() []string {
 
 // HasHash reports whether results stored under a hash are of this very code, and so not stale.
 func (k *Kernel) HasHash(hash string) bool { return slices.Contains(k.Hashes(), hash) }
-
-// textHash identifies a source's exact text. The cubin cache needs that, for line numbers.
-func textHash(s *plan.Source) string {
-	sum := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
-		fmt.Fprintf(sum, "%q %d %s", name, len(s.Files[name]), s.Files[name])
-	}
-	return hex.EncodeToString(sum.Sum(nil))
-}
-
-// code is what the compiler sees of a source and its headers.
-type code struct {
-	hash  string
-	words map[string]bool // every token
-}
-
-func readCode(s *plan.Source) code {
-	sum := sha256.New()
-	words := map[string]bool{}
-	// Headers are found again from the tokens, since an #include may be commented out.
-	files := []string{s.Name}
-	for i := 0; i < len(files); i++ {
-		list := tokens(s.Files[files[i]])
-		fmt.Fprintf(sum, "%q %q", files[i], list)
-		for at, token := range list {
-			words[token] = true
-			header := strings.Trim(token, `"`)
-			_, gathered := s.Files[header]
-			if gathered && at > 0 && list[at-1] == "include" && !slices.Contains(files, header) {
-				files = append(files, header)
-			}
-		}
-	}
-	if words["__LINE__"] { // then the layout is a part of the code
-		return code{hash: s.Hash, words: words}
-	}
-	return code{hash: hex.EncodeToString(sum.Sum(nil)), words: words}
-}
 
 // hash covers the sources, options, buffers and launches, with definitions written out. Parameters'
 // values, defaults and constraints are left out, so that changing the space keeps every trial.

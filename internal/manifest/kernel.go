@@ -1,6 +1,6 @@
 // Package manifest reads manifests and T1 files, and turns a problem and a config into a launch plan.
 //
-// A loader (read_*.go, t1*.go) makes a Kernel, whose sizes are still formulas. Binding a problem and a
+// A loader (read_*.go) makes a Kernel, whose sizes are still formulas. Binding a problem and a
 // card gives an Instance. A planner (plan*.go) then evaluates the formulas for one config, and
 // symbolic.go does so with the sizes left open, for bundles.
 package manifest
@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest/fingerprint"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
@@ -33,13 +34,14 @@ type Kernel struct {
 	unusable error                        // why a kernel whose space is sound cannot be run
 	prune    []rules.Rule                 // of the legal configs that are worth trying
 	places   map[*expr.Expr]yamlnode.Node // where each rule's test is written
+	formerly rules.Values                 // of the parameters that stored configs may lack
 
 	// What is compiled.
 	main     *plan.Source // of launches that name no other
 	nvcc     bool         // compile with nvcc, and not NVRTC
 	options  []string
 	defines  []define
-	code     map[*plan.Source]code
+	code     map[*plan.Source]fingerprint.Code
 	textHash string // as Hash, but of the sources' exact text
 
 	// What runs.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -18,7 +19,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-const manifest = `source: k.cu
+const baseManifest = `source: k.cu
 dimensions: {n: 1000}
 parameters:
   THREADS: [64, 128]
@@ -45,7 +46,7 @@ type files map[string]string
 // edited returns the manifest with each pair of old and new text replaced. Old text "$" appends.
 func edited(t *testing.T, pairs ...string) string {
 	t.Helper()
-	text := manifest + "$"
+	text := baseManifest + "$"
 	for i := 0; i < len(pairs); i += 2 {
 		if !strings.Contains(text, pairs[i]) {
 			t.Fatalf("the manifest has no %q", pairs[i])
@@ -62,7 +63,7 @@ func edited(t *testing.T, pairs ...string) string {
 func folder(t *testing.T, changed files) string {
 	t.Helper()
 	dir := t.TempDir()
-	for _, set := range []files{{"kernel.yaml": manifest, "k.cu": source}, changed} {
+	for _, set := range []files{{"kernel.yaml": baseManifest, "k.cu": source}, changed} {
 		for name, text := range set {
 			check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 			check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
@@ -78,7 +79,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func bind(ref string, given rules.Values) (*kernels.Instance, error) {
+func bind(ref string, given rules.Values) (*manifest.Instance, error) {
 	k, err := kernels.Load(ref)
 	if err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func bind(ref string, given rules.Values) (*kernels.Instance, error) {
 	return k.Bind(problem, gpu)
 }
 
-func instance(t *testing.T, changed files) *kernels.Instance {
+func instance(t *testing.T, changed files) *manifest.Instance {
 	t.Helper()
 	in, err := bind(folder(t, changed), nil)
 	check(t, err)

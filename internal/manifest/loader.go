@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest/fingerprint"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
@@ -30,10 +31,11 @@ type loader struct {
 // load reads the manifest or T1 file at path. The origin is what finds it again.
 func load(path, origin string, read readFunc) (*Kernel, error) {
 	k := &Kernel{
-		Origin: origin,
-		Rules:  &rules.Rules{Let: map[string]*expr.Expr{}},
-		places: map[*expr.Expr]yamlnode.Node{},
-		code:   map[*plan.Source]code{},
+		Origin:   origin,
+		formerly: rules.Values{},
+		Rules:    &rules.Rules{Let: map[string]*expr.Expr{}},
+		places:   map[*expr.Expr]yamlnode.Node{},
+		code:     map[*plan.Source]fingerprint.Code{},
 	}
 	l := &loader{
 		kernel:  k,
@@ -56,7 +58,7 @@ func load(path, origin string, read readFunc) (*Kernel, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	k.Hash = k.hash(func(s *plan.Source) string { return k.code[s].hash })
+	k.Hash = k.hash(func(s *plan.Source) string { return k.code[s].Hash })
 	k.textHash = k.hash(func(s *plan.Source) string { return s.Hash })
 	return k, nil
 }

@@ -166,7 +166,7 @@ func TestCopiesOfBuiltinsAreTheSameKernels(t *testing.T) {
 }
 
 func TestExtends(t *testing.T) {
-	in := instance(t, files{"base/kernel.yaml": manifest, "base/k.cu": source, "kernel.yaml": `
+	in := instance(t, files{"base/kernel.yaml": baseManifest, "base/k.cu": source, "kernel.yaml": `
 extends: base/kernel.yaml
 parameters: {THREADS: [2048], UNROLL: [2]}
 constraints: {THREADS <= 1024: null}`})

@@ -111,7 +111,7 @@ func (p *planner) tensorMap(a argument) *plan.TensorMap {
 func (k *Kernel) macros(source *plan.Source) []define {
 	var list []define
 	for _, d := range k.defines {
-		if source == k.main || k.code[source].words[d.macro] {
+		if source == k.main || k.code[source].Words[d.macro] {
 			list = append(list, d)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest/fingerprint"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -41,7 +42,7 @@ type PythonSource struct {
 func (s *PythonSource) Changed() string {
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		now, err := input.ReadFile(name, maxSourceBytes)
-		if err != nil || !bytes.Equal(now, s.Files[name]) && readPython(now).code != readPython(s.Files[name]).code {
+		if err != nil || !bytes.Equal(now, s.Files[name]) && fingerprint.ReadPython(now).Code != fingerprint.ReadPython(s.Files[name]).Code {
 			return name
 		}
 	}
@@ -160,7 +161,7 @@ func (l *loader) gatherPython(file string) error {
 		return err
 	}
 	source.Files[file] = text
-	for _, module := range readPython(text).imports() {
+	for _, module := range fingerprint.ReadPython(text).Imports() {
 		for _, candidate := range moduleFiles(module, file, source.Path) {
 			_ = l.gatherPython(candidate) // most are not there, being installed packages or a module's members
 		}
@@ -189,7 +190,7 @@ func (s *PythonSource) hash() string {
 	sum := sha256.New()
 	for _, file := range slices.Sorted(maps.Keys(s.Files)) {
 		name, _ := filepath.Rel(filepath.Dir(s.Main), file) // both are absolute, or neither
-		fmt.Fprintf(sum, "%q %q ", name, readPython(s.Files[file]).code)
+		fmt.Fprintf(sum, "%q %q ", name, fingerprint.ReadPython(s.Files[file]).Code)
 	}
 	fmt.Fprintf(sum, "%q %#v %#v", filepath.Base(s.Main), s.Cold, s.Writes)
 	return fmt.Sprintf("%x", sum.Sum(nil))

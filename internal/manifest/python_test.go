@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -40,7 +41,7 @@ def call(inputs, config):
 }
 
 // loadPython loads pythonKernel from a new folder, after replacing some text in one file.
-func loadPython(t *testing.T, file, old, replacement string) (*kernels.Kernel, error) {
+func loadPython(t *testing.T, file, old, replacement string) (*manifest.Kernel, error) {
 	t.Helper()
 	root := t.TempDir()
 	for name, text := range pythonKernel {

@@ -123,7 +123,7 @@ func (l *loader) templateArguments(doc document) []string {
 }
 
 func (l *loader) readParameter(f yamlnode.Field, inTemplate bool) {
-	fields := l.declaration(f, "values", "values* default when macro changes_answer")
+	fields := l.declaration(f, "values", "values* default when macro changes_answer formerly")
 	if fields["values"].Absent() {
 		l.fail(f.Key, "%s has no values", f.Name)
 		return
@@ -136,6 +136,7 @@ func (l *loader) readParameter(f yamlnode.Field, inTemplate bool) {
 	p.Default = l.parameterDefault(fields["default"], p.Values)
 	l.addParameter(p, macroOf(f.Name, l.text(fields["macro"]), inTemplate), f.Key)
 	l.readChangesAnswer(f.Name, fields["changes_answer"])
+	l.readFormerly(p, fields["formerly"])
 }
 
 // parameterDefault reads one of the values, or an expression. Without either it is the first value.

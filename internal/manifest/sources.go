@@ -6,16 +6,14 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"syscall"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest/fingerprint"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 )
 
 const maxSourceBytes = 16 << 20
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // includePattern captures the directive, the opening quote or bracket, and the header's path.
 var includePattern = regexp.MustCompile(`(?m)^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]`)
@@ -33,8 +31,8 @@ func (l *loader) sourceAt(file string, n yamlnode.Node) *plan.Source {
 		l.fail(n, "%w", err)
 	}
 	s.Name = name
-	s.Hash = textHash(s)
-	l.kernel.code[s] = readCode(s)
+	s.Hash = fingerprint.OfText(s)
+	l.kernel.code[s] = fingerprint.OfCode(s)
 	l.sources[file] = s
 	return s
 }
@@ -55,7 +53,7 @@ func (l *loader) addFile(s *plan.Source, file string) (string, error) {
 		return "", err
 	}
 	s.Files[name] = "" // seen from now on, since headers may include each other
-	s.Files[name] = includePattern.ReplaceAllStringFunc(lineEnds.Replace(string(text)), func(line string) string {
+	s.Files[name] = includePattern.ReplaceAllStringFunc(fingerprint.UnixLines(string(text)), func(line string) string {
 		rewritten, headerErr := l.addHeader(s, file, line)
 		err = cmp.Or(err, headerErr)
 		return rewritten

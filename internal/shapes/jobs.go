@@ -1,8 +1,8 @@
 package shapes
 
 import (
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // Parse returns the jobs of a shapes file that is already in memory. Errors call it name.
@@ -22,8 +22,8 @@ func Parse(name string, text []byte) ([]Job, error) {
 }
 
 // Kernels returns each job's kernel.
-func Kernels(jobs []Job) []*kernels.Kernel {
-	var all []*kernels.Kernel
+func Kernels(jobs []Job) []*manifest.Kernel {
+	var all []*manifest.Kernel
 	for _, job := range jobs {
 		all = append(all, job.Kernel)
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
@@ -17,19 +18,19 @@ type reader struct {
 	defaults settings
 	shapes   []shape
 	sets     settings
-	kernels  map[string]*kernels.Kernel // by what was loaded
+	kernels  map[string]*manifest.Kernel // by what was loaded
 }
 
 // shape is one entry of the file, before its lists are swept.
 type shape struct {
 	name   string
-	kernel *kernels.Kernel
+	kernel *manifest.Kernel
 	own    settings
 	at     yamlnode.Node
 }
 
 func newReader(sets []string) (*reader, error) {
-	r := &reader{kernels: map[string]*kernels.Kernel{}}
+	r := &reader{kernels: map[string]*manifest.Kernel{}}
 	for _, text := range sets {
 		s, err := flagSetting(text)
 		if err != nil {
@@ -111,7 +112,7 @@ func (r *reader) shape(n yamlnode.Node, defaultName string) (shape, error) {
 
 // shapeKernel loads the kernel that a shape names. A path in a file starts at that file's folder,
 // and one from --set at the working directory.
-func (r *reader) shapeKernel(s shape) (*kernels.Kernel, error) {
+func (r *reader) shapeKernel(s shape) (*manifest.Kernel, error) {
 	given := r.setting(s, "kernel")
 	if given == nil {
 		return r.kernel("gemm")
@@ -135,7 +136,7 @@ func (r *reader) shapeKernel(s shape) (*kernels.Kernel, error) {
 }
 
 // kernel loads a kernel once, however its path is spelt.
-func (r *reader) kernel(ref string) (*kernels.Kernel, error) {
+func (r *reader) kernel(ref string) (*manifest.Kernel, error) {
 	if k := r.kernels[ref]; k != nil {
 		return k, nil
 	}

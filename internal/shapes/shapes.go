@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
@@ -30,7 +31,7 @@ var builtin embed.FS
 type Job struct {
 	Name    string
 	Count   int64
-	Kernel  *kernels.Kernel
+	Kernel  *manifest.Kernel
 	Problem rules.Values     // canonical
 	Only    map[string][]any // tunable parameters restricted by --set
 }
@@ -52,7 +53,7 @@ func Builtins() []string {
 }
 
 // Load reads a shapes file, a built-in one by name, or a kernel whose problem comes from its
-// defaults. Each of sets is NAME=V[,V...]. Jobs of one kernel share a *kernels.Kernel.
+// defaults. Each of sets is NAME=V[,V...]. Jobs of one kernel share a *manifest.Kernel.
 func Load(path string, sets []string) (*File, error) { return loadWith(path, sets, (*reader).open) }
 
 // LoadBuiltin reads one of Builtins, even if a file on disk has its name.
@@ -117,7 +118,7 @@ func (r *reader) parse(file *File, path string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	if kernels.IsManifest(root) {
+	if manifest.IsManifest(root) {
 		return r.openKernel(file, path)
 	}
 	name, err := r.read(root)

@@ -76,7 +76,7 @@ parameters:
   # staged: Y goes through shared memory and the copy engine, while the next tile is multiplied.
   store: {values: [direct, staged], macro: false, when: wgmma, default: '"direct"'}
   # Blocks side by side along the rows that share one load of X.
-  multicast: {values: [1, 2], macro: MULTICAST, when: wgmma, default: 1}
+  multicast: {values: [1, 2], macro: MULTICAST, when: wgmma, default: 1, formerly: 1}
   # The rest only change the launch, so configs that differ in them share a cubin.
   split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= places and k >= 1024 else 1}
   # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.

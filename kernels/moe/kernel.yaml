@@ -30,9 +30,9 @@ parameters:
       8 if load <= 4 else 16 if load <= 12 or arch < 75 else 32 if load <= 32 or q8_1 else
       128 if wgmma and load > 52 else 64
   # A tile with at most this many tokens, as an expert's last often is, gets a narrower wgmma. 0 for never.
-  short_m: {values: [0, 32, 64], macro: SHORT_M, when: wgmma and tile_m >= 128, default: 0}
+  short_m: {values: [0, 32, 64], macro: SHORT_M, when: wgmma and tile_m >= 128, default: 0, formerly: 0}
   # Gathered tokens cannot be multicast.
-  multicast: {values: [1], macro: MULTICAST}
+  multicast: {values: [1], macro: MULTICAST, formerly: 1}
   # `tail` needs the number of tiles, which the host never sees.
   schedule: {values: [grid, cluster, persistent], macro: false, default: '"grid"'}
 

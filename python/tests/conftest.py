@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from support import CUDA_INCLUDE, HERE
+from support import HERE, ROOT
 
 from tuna_bundle import Bundle, Device, cards, driver
 
@@ -22,11 +22,9 @@ def bundle() -> Bundle:
 
 @pytest.fixture(scope="session")
 def fake_library(tmp_path_factory: pytest.TempPathFactory) -> ctypes.CDLL:
-    if CUDA_INCLUDE is None:
-        pytest.skip("the fake driver needs cuda.h: set CUDA_HOME")
     path = tmp_path_factory.mktemp("fake") / "fake.so"
-    flags = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{CUDA_INCLUDE}"]
-    subprocess.run([os.environ.get("CC", "cc"), *flags, HERE / "fake_cuda.c", "-o", path], check=True)
+    sources = (ROOT / "internal/gpu/fakedriver/c").glob("*.c")
+    subprocess.run([os.environ.get("CC", "cc"), "-shared", "-fPIC", "-Wl,-Bsymbolic", *sources, "-lm", "-o", path], check=True)
     return ctypes.CDLL(str(path))
 
 
@@ -35,8 +33,8 @@ def launch_log(fake_library: ctypes.CDLL, tmp_path: Path, monkeypatch: pytest.Mo
     """Puts a fake A6000 behind the package, and gives the file in which it lists launches."""
     log = tmp_path / "launches"
     log.touch()
-    monkeypatch.setenv("FAKE_CUDA_LOG", str(log))
-    monkeypatch.setenv("FAKE_CUDA_CARD", "86 84 NVIDIA RTX A6000")
+    monkeypatch.setenv("FAKE_CUDA_TRACE", str(log))
+    monkeypatch.setenv("FAKE_CUDA_CARDS", "86 84 101376 0 100 NVIDIA RTX A6000\n")
     monkeypatch.setattr(driver, "_library", lambda: fake_library)
     forget_the_driver()
     yield log
@@ -49,31 +47,16 @@ def host_tensors(launch_log: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[
     """Lets tuna_torch launch on the fake card with tensors in host memory."""
     import torch
 
-    from tuna_torch import kernel, layers, ops, pretrained
+    from tuna_torch.models import pretrained, swapping
+    from tuna_torch.runtime import kernel, packings
 
-    for module in kernel, layers, pretrained:
+    for module in kernel, swapping, pretrained:
         monkeypatch.setattr(module, "locate", lambda _: torch.device("cpu"))
     monkeypatch.setattr(kernel, "_open_device", Device)
     monkeypatch.setattr(kernel, "stream_of", lambda _: 7)
     yield
-    ops._kernel.cache_clear()
-    ops._product.cache_clear()
-
-
-@pytest.fixture
-def cpu_kernels(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
-    """Runs tuna_torch's products in PyTorch, on the host."""
-    import torch
-    from on_cpu import CpuKernel, CpuProduct
-
-    from tuna_torch import ops, pretrained
-
-    monkeypatch.setattr(pretrained, "locate", lambda _: torch.device("cpu"))
-    monkeypatch.setattr(ops, "Kernel", CpuKernel)
-    monkeypatch.setattr(ops, "Product", CpuProduct)
-    yield
-    ops._kernel.cache_clear()
-    ops._product.cache_clear()
+    packings._kernel.cache_clear()
+    packings.multiply_for.cache_clear()
 
 
 def forget_the_driver() -> None:

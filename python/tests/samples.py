@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 import tuna_torch as tuna
-from tuna_torch.eight_bits import read_fp8, read_int8
-from tuna_torch.quantized import NF4
+from tuna_torch.checkpoint.eight_bits import read_fp8, read_int8
+from tuna_torch.weights.codecs.tables import NF4
 
 N, K = 72, 384
 E2M1 = torch.tensor([sign * size for sign in (1, -1) for size in (0, 0.5, 1, 1.5, 2, 3, 4, 6)])

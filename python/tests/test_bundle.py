@@ -5,9 +5,9 @@ from typing import Any
 
 import pytest
 
-from tuna_bundle import Bundle, BundleError, Card, NotInBundleError
+from tuna_bundle import GPU, Bundle, BundleError, NotInBundleError
 
-A6000, RTX3090, H100 = Card("NVIDIA RTX A6000", 86, 84), Card("RTX 3090", 86, 82), Card("NVIDIA H100 80GB HBM3", 90, 132)
+A6000, RTX3090, H100 = GPU("NVIDIA RTX A6000", 86, 84), GPU("RTX 3090", 86, 82), GPU("NVIDIA H100 80GB HBM3", 90, 132)
 INT4 = {"format": "int4", "group": 128, "m": 16, "n": 256, "k": 2048}
 
 
@@ -26,7 +26,7 @@ INT4 = {"format": "int4", "group": 128, "m": 16, "n": 256, "k": 2048}
         (A6000, {"m": 1 << 20}, "default", 1, 1),
     ],
 )
-def test_version1_chooses(bundle: Bundle, card: Card, sizes: dict[str, int], match: str, split: int, launches: int) -> None:
+def test_version1_chooses(bundle: Bundle, card: GPU, sizes: dict[str, int], match: str, split: int, launches: int) -> None:
     choice = bundle.family("gemm", 86, INT4).choose(card, INT4 | sizes)
     assert (choice.match, choice.config["split"], len(choice.plan.launches)) == (match, split, launches)
     assert all(bundle.cubins[launch.cubin].startswith(b"\x7fELF") for launch in choice.plan.launches)

@@ -38,11 +38,12 @@ func spacesWithOneFastConfig(t *testing.T) []*space {
 }
 
 func TestTransfer(t *testing.T) {
-	scores, err := compareTransfer(spacesWithOneFastConfig(t), 1)
+	scores, err := compareTransfer(spacesWithOneFastConfig(t), 4)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := scores[1]; got[1] != "900" || got[2] != "0.500" || got[4] != "1.000" {
+	// Alone, one search in 30 comes upon it.
+	if got := scores[1]; got[1] != "900" || got[2] == "1.000" || got[4] != "1.000" {
 		t.Errorf("got %v, want the fast config to be found within 30 trials only with transfer", got)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/python"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // Target is what the compiled code must run on.
@@ -22,24 +22,24 @@ type Target struct {
 
 // kind is one backend, and the kernels that it takes.
 type kind struct {
-	takes func(*kernels.Kernel) bool
-	open  func(ctx context.Context, taken []*kernels.Kernel, target Target) (evaluate.Backend, error)
+	takes func(*manifest.Kernel) bool
+	open  func(ctx context.Context, taken []*manifest.Kernel, target Target) (evaluate.Backend, error)
 }
 
 // kinds is searched in order. CUDA comes last, and takes the rest.
 var kinds = []kind{{
-	takes: func(k *kernels.Kernel) bool { return k.Python != nil },
-	open: func(ctx context.Context, taken []*kernels.Kernel, target Target) (evaluate.Backend, error) {
+	takes: func(k *manifest.Kernel) bool { return k.Python != nil },
+	open: func(ctx context.Context, taken []*manifest.Kernel, target Target) (evaluate.Backend, error) {
 		return python.Open(ctx, taken, target.Cards, target.Archs)
 	},
 }, {
-	takes: func(*kernels.Kernel) bool { return true },
-	open: func(ctx context.Context, taken []*kernels.Kernel, target Target) (evaluate.Backend, error) {
+	takes: func(*manifest.Kernel) bool { return true },
+	open: func(ctx context.Context, taken []*manifest.Kernel, target Target) (evaluate.Backend, error) {
 		return runner.OpenBackendFor(ctx, taken, target.Driver, target.Archs...)
 	},
 }}
 
-func kindOf(k *kernels.Kernel) int {
+func kindOf(k *manifest.Kernel) int {
 	i := 0
 	for !kinds[i].takes(k) {
 		i++
@@ -55,9 +55,9 @@ func Serve() { runner.Serve() }
 type set map[int]evaluate.Backend
 
 // Open returns one backend for all of the kernels. It opens only those that they need.
-func Open(ctx context.Context, all []*kernels.Kernel, target Target) (evaluate.Backend, error) {
-	taken := map[int][]*kernels.Kernel{}
-	seen := map[*kernels.Kernel]bool{}
+func Open(ctx context.Context, all []*manifest.Kernel, target Target) (evaluate.Backend, error) {
+	taken := map[int][]*manifest.Kernel{}
+	seen := map[*manifest.Kernel]bool{}
 	for _, k := range all {
 		if !seen[k] {
 			seen[k] = true
@@ -79,13 +79,13 @@ func Open(ctx context.Context, all []*kernels.Kernel, target Target) (evaluate.B
 	return opened, nil
 }
 
-func (s set) Toolchain(k *kernels.Kernel) string { return s[kindOf(k)].Toolchain(k) }
+func (s set) Toolchain(k *manifest.Kernel) string { return s[kindOf(k)].Toolchain(k) }
 
-func (s set) CompileSetup(ctx context.Context, arch int, in *kernels.Instance) error {
+func (s set) CompileSetup(ctx context.Context, arch int, in *manifest.Instance) error {
 	return s[kindOf(in.Kernel)].CompileSetup(ctx, arch, in)
 }
 
-func (s set) Compile(ctx context.Context, arch int, in *kernels.Instance, config rules.Values) (plan.Resources, error) {
+func (s set) Compile(ctx context.Context, arch int, in *manifest.Instance, config rules.Values) (plan.Resources, error) {
 	return s[kindOf(in.Kernel)].Compile(ctx, arch, in, config)
 }
 
@@ -96,7 +96,7 @@ func (s set) Compiled() (total int64) {
 	return total
 }
 
-func (s set) Once(ctx context.Context, d cuda.Device, in *kernels.Instance, config rules.Values) (plan.Reading, error) {
+func (s set) Once(ctx context.Context, d cuda.Device, in *manifest.Instance, config rules.Values) (plan.Reading, error) {
 	return s[kindOf(in.Kernel)].Once(ctx, d, in, config)
 }
 

@@ -3,7 +3,7 @@
 // For each kernel and card, one host process imports the file, keeps problems' tensors on the card,
 // and verifies and times calls. It does not compile. When a call reaches a Triton launch that is not in
 // Triton's cache, the host describes the launch, and compilers that import only Triton put it there. A dry
-// run has a host too, whose tensors hold no data. The Python side is in tuna_worker.
+// run has a host too, whose tensors hold no data. The Python side is in python/src/tuna_autotuner/worker.
 package python
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/gpu/interpreter"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
@@ -22,7 +23,7 @@ import (
 
 // Backend implements evaluate.Backend.
 type Backend struct {
-	python    *interpreter
+	python    *interpreter.Interpreter
 	compilers compilers
 	versions  map[*manifest.Kernel]string
 	cards     []*evaluate.Card // none in a dry run
@@ -72,14 +73,14 @@ func (b *Backend) host(at place) *host {
 		return b.hosts[at]
 	}
 	h := &host{kernel: at.kernel, compilers: &b.compilers, card: at.card}
-	h.process = process{interpreter: b.python, role: "host"}
+	h.process = process{Program: b.python.Program("host")}
 	if at.card == nil {
 		h.card = evaluate.NewCard(cuda.Device{}) // only for taking turns
 		h.settings = loadRequest{Purpose: toDryRun, Arch: at.arch}
-		h.process.environment = []string{noGPU}
+		h.process.Environment = []string{interpreter.NoGPU}
 	} else {
 		h.settings = loadRequest{Purpose: toTime, L2: at.card.Device.L2}
-		h.process.environment = []string{onlyVisible(at.card.Device)}
+		h.process.Environment = []string{onlyVisible(at.card.Device)}
 	}
 	b.hosts[at] = h
 	return h

@@ -11,6 +11,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/interpreter"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
@@ -301,13 +302,20 @@ func TestAFileEditedDuringARunIsNotImported(t *testing.T) {
 }
 
 func TestCancellingEndsAHungCallAndBlamesNothing(t *testing.T) {
+	hanging := filepath.Join(t.TempDir(), "hanging")
+	t.Setenv("HANGING", hanging)
 	f := open(t, onCPU(t), "faulty.yaml")
 	in := f.bind("")
 	f.screen(in, "")
 	ctx, cancel := context.WithCancel(t.Context())
-	defer time.AfterFunc(200*time.Millisecond, cancel).Stop()
+	go func() {
+		for _, err := os.Stat(hanging); err != nil && ctx.Err() == nil; _, err = os.Stat(hanging) {
+			time.Sleep(time.Millisecond)
+		}
+		cancel()
+	}()
 	readings, err := f.runner.Screen(ctx, in, configs(in, "does=hangs"), 0)
-	if len(readings) != 0 || !errors.Is(err, context.Canceled) || f.runner.hosts[f.kernel].process.running != nil {
+	if len(readings) != 0 || !errors.Is(err, context.Canceled) || f.runner.hosts[f.kernel].process.Running() {
 		t.Errorf("got %v and %v, or the process lives on", readings, err)
 	}
 }
@@ -326,7 +334,7 @@ func TestFreeMemoryHeedsEveryCgroupAbove(t *testing.T) {
 	}
 }
 
-func TestPythonParts(t *testing.T)    { pythonParts(t, noGPU) }
+func TestPythonParts(t *testing.T)    { pythonParts(t, interpreter.NoGPU) }
 func TestGPUPythonParts(t *testing.T) { pythonParts(t, onlyVisible(onGPU(t))) }
 
 func pythonParts(t *testing.T, visible string) {
@@ -334,7 +342,7 @@ func pythonParts(t *testing.T, visible string) {
 	python, err := findInterpreter()
 	ok(t, err)
 	cmd := exec.Command(realPython, filepath.Join(scratch, "parts.py"))
-	cmd.Env = append(os.Environ(), visible, "PYTHONPATH="+filepath.Dir(python.script))
+	cmd.Env = append(os.Environ(), visible, "PYTHONPATH="+python.Packages)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/child"
+	"github.com/tuna-autotuner/tuna/internal/gpu/interpreter"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 )
 
@@ -36,11 +37,11 @@ type outcome struct {
 }
 
 // start makes room for a compiler on every core that free memory allows. Each starts when it is first needed.
-func (c *compilers) start(python *interpreter) {
+func (c *compilers) start(python *interpreter.Interpreter) {
 	count := min(int64(runtime.GOMAXPROCS(0)), max(1, freeMemory(os.DirFS("/"))/compilerBytes))
 	c.idle = make(chan *process, count)
 	for range count {
-		c.idle <- &process{interpreter: python, role: "compiler", environment: []string{noGPU}}
+		c.idle <- &process{Program: python.Program("compiler", interpreter.NoGPU)}
 	}
 }
 
@@ -48,7 +49,7 @@ func (c *compilers) start(python *interpreter) {
 func (c *compilers) close() {
 	var stopping sync.WaitGroup
 	for range cap(c.idle) {
-		stopping.Go((<-c.idle).stop)
+		stopping.Go((<-c.idle).Stop)
 	}
 	stopping.Wait()
 }
@@ -98,9 +99,9 @@ func (c *compilers) run(ctx context.Context, l launch) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	answer, err := compiler.call(ctx, compileTimeout, l)
+	answer, err := compiler.Call(ctx, compileTimeout, l)
 	if err != nil {
-		answer, err = compiler.call(ctx, compileTimeout, l)
+		answer, err = compiler.Call(ctx, compileTimeout, l)
 	}
 	switch {
 	case errors.Is(err, child.ErrTimeout):

@@ -39,7 +39,7 @@ func (h *host) startInTurn(ctx context.Context) (versions string, _ error) {
 
 func (h *host) start(ctx context.Context) (versions string, _ error) {
 	h.count(true)
-	defer func() { h.count(h.process.running != nil) }()
+	defer func() { h.count(h.process.Running()) }()
 	h.fresh = true
 	return load(ctx, &h.process, h.kernel, h.settings)
 }
@@ -57,7 +57,7 @@ func (h *host) count(running bool) {
 }
 
 func (h *host) stop() {
-	h.process.stop()
+	h.process.Stop()
 	h.count(false)
 }
 
@@ -70,7 +70,7 @@ func (h *host) close() {
 func (h *host) release(key string) {
 	_ = h.card.TakeTurn(context.Background()) // it fails only when the context ends
 	defer h.card.EndTurn()
-	if h.process.running != nil {
+	if h.process.Running() {
 		_, _ = h.send(context.Background(), setupTimeout, request{Key: key}) // a dead process holds nothing
 	}
 }
@@ -88,7 +88,7 @@ func (h *host) send(ctx context.Context, timeout time.Duration, r request) (repl
 			kill()
 		}
 	})()
-	answer, err := h.process.call(killer, timeout, r)
+	answer, err := h.process.Call(killer, timeout, r)
 	if err != nil || answer.Worn || answer.Fault == faultDead || answer.Fault == faultUncapturable {
 		h.stop()
 	}
@@ -97,7 +97,7 @@ func (h *host) send(ctx context.Context, timeout time.Duration, r request) (repl
 
 // open puts a problem on the device. Nothing that goes wrong here is a config's fault.
 func (h *host) open(ctx context.Context, p *problem) (reply, error) {
-	if h.process.running == nil {
+	if !h.process.Running() {
 		if _, err := h.start(ctx); err != nil {
 			return reply{}, err
 		}
@@ -182,7 +182,7 @@ func (h *host) runCapturing(ctx context.Context, p *problem, run runRequest) (re
 func (h *host) runOnce(ctx context.Context, p *problem, run runRequest) (reply, error) {
 	answer := reply{Fault: faultNotOpen}
 	var err error
-	if h.process.running != nil {
+	if h.process.Running() {
 		answer, err = h.send(ctx, h.timeout(run), request{Key: p.key, Run: &run})
 	}
 	if answer.Fault == faultNotOpen {

@@ -43,6 +43,7 @@ func newProblem(in *manifest.Instance) (*problem, error) {
 	}
 	source := in.Kernel.Python
 	open := &openRequest{
+		Method:     evaluate.TheMethod,
 		Problem:    values(setup.Problem),
 		Tolerances: setup.Tolerances,
 		Bytes:      setup.Bytes,

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -46,6 +47,8 @@ type loadRequest struct {
 
 // openRequest makes a problem's inputs and its right answer, which then stay on the device.
 type openRequest struct {
+	Method evaluate.Method `json:"method"`
+
 	Problem    values    `json:"problem"`
 	Tolerances []float64 `json:"tolerances"`
 	Bytes      float64   `json:"bytes"`

@@ -13,18 +13,6 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
-// These are as for CUDA kernels.
-const (
-	screenLaunches = 2
-	screenRounds   = 3
-	screenWindowUS = 300
-	finalWindowUS  = 2000
-	hopeless       = 1.4 // times the best
-
-	longCheckLaunches = 1000
-	longCheckSeconds  = 0.25
-)
-
 // runner runs Python kernels on one card, with a host for each.
 type runner struct {
 	card     *evaluate.Card
@@ -64,7 +52,7 @@ func (r *runner) Verify(
 		return r.each(ctx, in, configs, runRequest{Launches: o.Launches})
 	}
 	// One sample brings in the checks that a tune makes while it times.
-	run := runRequest{Launches: longCheckLaunches, CheckSeconds: longCheckSeconds, Rounds: 1, WindowUS: finalWindowUS}
+	run := runRequest{Launches: evaluate.LongCheckLaunches, CheckSeconds: evaluate.LongCheckTime.Seconds(), Rounds: 1, WindowUS: evaluate.FinalWindowUS}
 	readings, err := r.each(ctx, in, configs, run)
 	for i := range readings {
 		readings[i].Samples = nil
@@ -75,7 +63,7 @@ func (r *runner) Verify(
 func (r *runner) Screen(
 	ctx context.Context, in *manifest.Instance, configs []rules.Values, bestUS float64,
 ) ([]plan.Reading, error) {
-	run := runRequest{Launches: screenLaunches, Rounds: screenRounds, WindowUS: screenWindowUS, CutoffUS: hopeless * bestUS}
+	run := runRequest{Launches: evaluate.ScreenLaunches, Rounds: evaluate.ScreenRounds, WindowUS: evaluate.ScreenWindowUS, CutoffUS: evaluate.ClearlySlower * bestUS}
 	return r.each(ctx, in, configs, run)
 }
 

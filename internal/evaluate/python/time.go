@@ -30,7 +30,7 @@ func (r *runner) Time(
 	if err := c.runAlone(ctx, p.isNew, runRequest{Launches: 1}); err != nil {
 		return evaluate.Timing{}, err
 	}
-	run := runRequest{Launches: screenLaunches, Rounds: max(o.Rounds, 1), WindowUS: finalWindowUS, Hot: o.Hot, Recheck: true}
+	run := runRequest{Launches: evaluate.ScreenLaunches, Rounds: max(o.Rounds, 1), WindowUS: evaluate.FinalWindowUS, Hot: o.Hot, Recheck: true}
 	err = c.runTogether(ctx, run)
 	if isRejection(err) {
 		// One of them brought the process down. Each runs alone to show which, and the rest are timed again.

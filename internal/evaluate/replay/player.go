@@ -37,7 +37,7 @@ func (r *Recording) Task() *tuner.Task {
 		return task
 	}
 	task.Default = maps.Clone(r.instance.Default)
-	maps.DeleteFunc(task.Default, func(name string, _ any) bool { return r.predates(name) })
+	maps.DeleteFunc(task.Default, func(name string, _ any) bool { return r.predates(r.instance.Kernel, name) })
 	task.About.Rules = r.instance.Kernel.Rules
 	task.About.Origin = r.instance.Kernel.Origin
 	task.About.Layout = r.instance.Kernel.Layout

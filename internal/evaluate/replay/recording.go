@@ -31,9 +31,9 @@ type Recording struct {
 	Problem  rules.Values
 	Only     map[string][]any // parameters restricted to some of their values
 
-	instance *kernels.Instance // if the recording is of a built-in kernel
-	whole    *search.Space     // with no rules: it only locates configs
-	rows     []row             // sorted by point
+	instance *manifest.Instance // if the recording is of a built-in kernel
+	whole    *search.Space      // with no rules: it only locates configs
+	rows     []row              // sorted by point
 	hash     string
 	cublasUS float64 // 0 if it was not recorded
 }
@@ -109,8 +109,8 @@ func completeGPU(gpu gpus.Spec) gpus.Spec {
 }
 
 // builtins loads each built-in kernel once, however many recordings a folder has of it.
-var builtins = sync.OnceValue(func() map[string]*kernels.Kernel {
-	all := map[string]*kernels.Kernel{}
+var builtins = sync.OnceValue(func() map[string]*manifest.Kernel {
+	all := map[string]*manifest.Kernel{}
 	for _, name := range kernels.Builtins() {
 		all[name], _ = kernels.Load(name)
 	}
@@ -124,7 +124,7 @@ func (r *Recording) bindBuiltin() {
 		return
 	}
 	kernel := builtins()[r.Kernel]
-	if kernel == nil || !r.hasParams(kernel.Rules.ParameterNames()) {
+	if kernel == nil || !r.hasParams(kernel) {
 		return
 	}
 	problem, err := kernel.Rules.Problem(r.Problem)
@@ -138,13 +138,14 @@ func (r *Recording) bindBuiltin() {
 }
 
 // predates reports whether the recording was made before its kernel had a parameter.
-func (r *Recording) predates(name string) bool {
+func (r *Recording) predates(kernel *manifest.Kernel, name string) bool {
 	isRecorded := slices.ContainsFunc(r.whole.Params, func(p search.Param) bool { return p.Name == name })
-	return !isRecorded && manifest.IsLaterParameter(name)
+	return !isRecorded && kernel.MayLack(name)
 }
 
-// hasParams reports whether the recording's parameters are those named, in any order, less those that it predates.
-func (r *Recording) hasParams(names []string) bool {
-	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(names)), r.predates)
+// hasParams reports whether the recording's parameters are a kernel's, in any order, less those that it predates.
+func (r *Recording) hasParams(kernel *manifest.Kernel) bool {
+	isLater := func(name string) bool { return r.predates(kernel, name) }
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(kernel.Rules.ParameterNames())), isLater)
 	return slices.EqualFunc(r.whole.Params, sorted, func(p search.Param, name string) bool { return p.Name == name })
 }

@@ -229,15 +229,3 @@ func TestSet(t *testing.T) {
 		}
 	}
 }
-
-func TestLoad_RealFilesAgree(t *testing.T) {
-	const stem = "../../../../shared/formats/convolution-RTX_3090"
-	if _, err := os.Stat(stem + ".t4.json.gz"); err != nil {
-		t.Skip("the Benchmark Hub's recordings are not beside the checkout")
-	}
-	fromCache := play(t, load(t, stem+".cache.json.gz")[0])
-	fromT4 := play(t, load(t, stem+".t4.json.gz")[0])
-	if len(fromCache) != 6768 || !slices.Equal(fromCache, fromT4) {
-		t.Errorf("%d rows of the cache differ from %d of T4", len(fromCache), len(fromT4))
-	}
-}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,6 +17,10 @@ func TestMain(m *testing.M) {
 		switch request {
 		case "hang":
 			time.Sleep(time.Hour)
+		case "spawn":
+			sleeper := exec.Command("sleep", "3600")
+			sleeper.Stdout = must(os.OpenFile(os.Getenv("WITNESS"), os.O_WRONLY, 0))
+			must(0, sleeper.Start())
 		case "crash":
 			panic("asked to")
 		case "die":
@@ -22,11 +29,37 @@ func TestMain(m *testing.M) {
 		}
 		return os.Getpid()
 	})
+	if os.Getenv("WITNESS") != "" { // this is the parent that is killed
+		p := &Process[string, int]{Program: Copy("echo")}
+		must(p.Call(context.Background(), time.Hour, "spawn"))
+		must(0, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+		time.Sleep(time.Hour)
+	}
 	os.Exit(m.Run())
 }
 
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// The grandchild holds a FIFO open, so reading that ends only when the grandchild does.
+func TestAKilledParentTakesItsChildrensChildrenAlong(t *testing.T) {
+	witness := filepath.Join(t.TempDir(), "witness")
+	must(0, syscall.Mkfifo(witness, 0o600))
+	parent := exec.Command(os.Args[0])
+	parent.Env = append(os.Environ(), "WITNESS="+witness)
+	must(0, parent.Start())
+	must(os.ReadFile(witness))
+	if err := parent.Wait(); err == nil || !strings.Contains(err.Error(), "killed") {
+		t.Errorf("the parent ended with %v", err)
+	}
+}
+
 func TestCall_NamesHowTheChildEndedAndStartsAnother(t *testing.T) {
-	p := &Process[string, int]{Role: "echo"}
+	p := &Process[string, int]{Program: Copy("echo")}
 	defer p.Stop()
 	for _, c := range []struct {
 		request           string

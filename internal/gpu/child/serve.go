@@ -7,8 +7,30 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 )
+
+// roleVariable tells a process that it is a child, and which kind.
+const roleVariable = "TUNA_CHILD"
+
+// Copy returns the child that is a copy of this program, and calls Serve with the same role.
+func Copy(role string) Program {
+	return Program{
+		Path:        "/proc/self/exe", // which still works if the binary is replaced during a long run
+		Args:        []string{"tuna-" + role},
+		Environment: []string{roleVariable + "=" + role, "GOMAXPROCS=2"},
+		NewEncoder:  func(w io.Writer) Encoder { return gob.NewEncoder(w) },
+		NewDecoder:  func(r io.Reader) Decoder { return gob.NewDecoder(r) },
+		LastWords:   firstLine,
+	}
+}
+
+// firstLine is where Go says why it crashed.
+func firstLine(output string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(output), "\n")
+	return ": " + line
+}
 
 // The descriptors of exec.Cmd's ExtraFiles.
 const (
@@ -22,7 +44,7 @@ func Serve[Request, Reply any](role string, answer func(Request) Reply) {
 	if os.Getenv(roleVariable) != role {
 		return
 	}
-	// Ctrl-C and a scheduler's SIGTERM reach the whole process group. The parent decides what to do.
+	// A scheduler's SIGTERM reaches every process of a job. The parent decides what to do.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM)
 	// Another goroutine reads, so that it sees the parent's end even while an answer hangs.
 	requests := make(chan Request)

@@ -2,32 +2,24 @@ package compile
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/cache"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 )
 
-// cache is a folder of compiled programs, each in a file that starts with its checksum. A file that
+// cubinCache is a folder of compiled programs, each in a file that starts with its checksum. A file that
 // is damaged, half written or could not be written costs only a compilation, so neither load nor
 // save reports errors.
-type cache struct{ folder string }
+type cubinCache struct{ folder string }
 
-// openCache uses $TUNA_CACHE, or else the user's cache folder.
-func openCache() (cache, error) {
-	base, err := os.UserCacheDir()
-	if err != nil {
-		base = ".cache"
-	}
-	folder := cmp.Or(os.Getenv("TUNA_CACHE"), filepath.Join(base, "tuna"))
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return cache{}, fmt.Errorf("making the cubin cache (TUNA_CACHE moves it): %w", err)
-	}
-	return cache{folder: folder}, nil
+func openCache() (cubinCache, error) {
+	folder, err := cache.Folder()
+	return cubinCache{folder: folder}, err
 }
 
 // cacheKey names a compilation by all that decides its result.
@@ -40,7 +32,7 @@ func cacheKey(nvrtc cuda.Version, r request) string {
 	return fmt.Sprintf("%x", sum[:20])
 }
 
-func (c cache) load(key string) (program cuda.Program, ok bool) {
+func (c cubinCache) load(key string) (program cuda.Program, ok bool) {
 	data, _ := os.ReadFile(filepath.Join(c.folder, key))
 	if len(data) < sha256.Size {
 		return program, false
@@ -53,7 +45,7 @@ func (c cache) load(key string) (program cuda.Program, ok bool) {
 	return program, err == nil
 }
 
-func (c cache) save(key string, program cuda.Program) {
+func (c cubinCache) save(key string, program cuda.Program) {
 	var body bytes.Buffer
 	if err := gob.NewEncoder(&body).Encode(program); err != nil {
 		return

@@ -36,14 +36,14 @@ type Pool struct {
 	Timeout time.Duration // for one compilation, not counting its wait for a core
 	Options []string      // added to every unit's
 
-	cache    cache
+	cache    cubinCache
 	idle     chan *process
 	locks    sync.Map // a semaphore for each cache key, so that a unit is compiled once however many want it
 	rejected sync.Map // *plan.Rejection by cache key, so that a unit also fails only once in a run
 	compiled atomic.Int64
 }
 
-// NewPool returns a pool whose cache is $TUNA_CACHE, or else in the user's cache folder. It has a
+// NewPool returns a pool that keeps its cubins in tuna's cache. It has a
 // compiler for each core, which starts when it is first needed.
 func NewPool(nvrtc *cuda.NVRTC) (*Pool, error) {
 	cache, err := openCache()
@@ -52,7 +52,7 @@ func NewPool(nvrtc *cuda.NVRTC) (*Pool, error) {
 	}
 	idle := make(chan *process, runtime.GOMAXPROCS(0))
 	for range cap(idle) {
-		idle <- &process{Role: role}
+		idle <- &process{Program: child.Copy(role)}
 	}
 	return &Pool{NVRTC: nvrtc, Timeout: 2 * time.Minute, cache: cache, idle: idle}, nil
 }

@@ -1,5 +1,5 @@
 // Package fakedriver stands in for NVIDIA's driver, NVML and cuBLAS in tests, so that the worker, the
-// runner and whole commands can run without a GPU. Only tests import it.
+// runner, whole commands and the programs that run bundles can run without a GPU. Only tests import it.
 //
 // Device memory is host memory, graphs replay, and events read a virtual clock, so times are exact.
 // Cubins come from the real NVRTC but never run: the fake knows the worker's tools and the scripted
@@ -25,8 +25,12 @@ var files embed.FS
 const (
 	// MemoryVariable is each card's memory in MiB. It is 1024 if unset.
 	MemoryVariable = "FAKE_CUDA_MEMORY_MIB"
-	// CublasLoadVariable is how many milliseconds cuBLAS really takes to load.
+	// CublasLoadVariable is how many milliseconds of virtual time cuBLAS takes to load.
 	CublasLoadVariable = "FAKE_CUBLAS_LOAD_MS"
+	// HangVariable is how many seconds of virtual time pass as a kernel hangs. It is an hour if unset.
+	HangVariable = "FAKE_CUDA_HANG_S"
+	// TraceVariable names a file that gets a line for each launch, with its geometry and arguments.
+	TraceVariable = "FAKE_CUDA_TRACE"
 	// NoNVMLVariable, if 1, keeps NVML from starting.
 	NoNVMLVariable = "FAKE_NO_NVML"
 	// HiddenCardsVariable is how many cards nvidia-smi lists before those that CUDA shows.
@@ -82,7 +86,7 @@ func Build(folder string) (Driver, error) {
 	if err != nil {
 		return Driver{}, err
 	}
-	args := append([]string{"-shared", "-fPIC", "-O1", "-Wall", "-o", "libcuda.so.1"}, sources...)
+	args := append([]string{"-shared", "-fPIC", "-O1", "-Wall", "-Wl,-Bsymbolic", "-o", "libcuda.so.1"}, sources...)
 	cc := exec.Command("cc", append(args, "-lm")...)
 	cc.Dir = folder
 	if output, err := cc.CombinedOutput(); err != nil {
@@ -122,6 +126,9 @@ func bit(set bool) int {
 	}
 	return 0
 }
+
+// Library returns the path of the fake, for a program to link with.
+func (d Driver) Library() string { return filepath.Join(d.folder, "libcuda.so.1") }
 
 // Manifest returns the path of the scripted kernel's manifest.
 func (d Driver) Manifest() string { return filepath.Join(d.folder, "scripted", "kernel.yaml") }

@@ -13,15 +13,15 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // Item is a winner.
 type Item struct {
 	GPU     gpus.Spec
-	Kernel  *kernels.Kernel
+	Kernel  *manifest.Kernel
 	Problem rules.Values
 	Config  rules.Values
 	TimeUS  float64

@@ -12,6 +12,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -35,7 +36,7 @@ func card(name string) gpus.Spec {
 }
 
 // winner takes a problem and a config as text. Parameters that the config leaves out are at their defaults.
-func winner(k *kernels.Kernel, gpu, problem, config string) Item {
+func winner(k *manifest.Kernel, gpu, problem, config string) Item {
 	values := must(k.Rules.Problem(must(rules.ParseValues(problem))))
 	complete := must(k.Rules.Complete(values, card(gpu), must(rules.ParseValues(config))))
 	return Item{GPU: card(gpu), Kernel: k, Problem: values, Config: complete, TimeUS: 1}
@@ -88,7 +89,7 @@ func TestWrite_SameBytesInAnyOrder(t *testing.T) {
 	}
 }
 
-func userKernel(t *testing.T, source, manifest string) *kernels.Kernel {
+func userKernel(t *testing.T, source, manifest string) *manifest.Kernel {
 	folder := t.TempDir()
 	manifest += `
 source: k.cu

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // compileAll compiles every program, and returns the cubins by file name.
@@ -50,7 +50,7 @@ func (p *program) compile(ctx context.Context, pool *compile.Pool, arch int) (cu
 	_, err = pool.Link(ctx, arch, launches)
 	var rejection *plan.Rejection
 	if errors.As(err, &rejection) && !p.needed {
-		p.Legal = []kernels.Condition{{Name: "it does not compile for these sizes", Test: false}}
+		p.Legal = []manifest.Condition{{Name: "it does not compile for these sizes", Test: false}}
 		p.Launches = p.Launches[:0]
 		return nil, nil
 	}

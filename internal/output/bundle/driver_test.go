@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/fakedriver"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
@@ -68,6 +69,17 @@ func fakeLog(launches []plan.Launch, buffers map[string]plan.Buffer) string {
 	return log.String()
 }
 
+// useFakeDriver gives the processes that the test starts an H100, which traces their launches to a file.
+func useFakeDriver(t *testing.T, trace string) fakedriver.Driver {
+	driver := must(fakedriver.Build(t.TempDir()))
+	for _, variable := range driver.Env(fakedriver.H100) {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	t.Setenv(fakedriver.TraceVariable, trace)
+	return driver
+}
+
 // Python and the C++ example each load an exported bundle in a new process, and the driver must
 // see the config, code, geometry and arguments that the tuner would have launched.
 func TestRunners_LaunchAsTheManifestDoes(t *testing.T) {
@@ -75,18 +87,15 @@ func TestRunners_LaunchAsTheManifestDoes(t *testing.T) {
 	items := everyWinners()
 	folder := t.TempDir()
 	if pool.NVRTC.Includes == nil {
-		t.Skip("the fake driver needs the toolkit's cuda.h")
+		t.Skip("the C++ example needs the toolkit's cuda.h")
 	}
 	in := func(name string) string { return filepath.Join(folder, name) }
 	include := "-I" + pool.NVRTC.Includes[0]
-	output(t, exec.Command("cc", "-shared", "-fPIC", include, "../../../python/tests/fake_cuda.c", "-o", in("libcuda.so.1")))
 	var file bytes.Buffer
 	must(0, Write(t.Context(), &file, pool, items))
 	must(0, os.WriteFile(in("every.bundle"), file.Bytes(), 0o644))
 	must(0, os.CopyFS(in("unzipped"), must(zip.NewReader(bytes.NewReader(file.Bytes()), int64(file.Len())))))
-	t.Setenv("LD_LIBRARY_PATH", folder)
-	t.Setenv("FAKE_CUDA_LOG", in("log"))
-	t.Setenv("FAKE_CUDA_CARD", "90 132 "+items[0].GPU.Name)
+	driver := useFakeDriver(t, in("log"))
 
 	check := func(t *testing.T, runner func(rules.Values) *exec.Cmd) {
 		for problem, config := range map[string]string{
@@ -119,7 +128,7 @@ func TestRunners_LaunchAsTheManifestDoes(t *testing.T) {
 		})
 	})
 	t.Run("cpp", func(t *testing.T) {
-		program := compileCpp(t, include, "../../../examples/cpp/run_bundle.cpp", in("libcuda.so.1"))
+		program := compileCpp(t, include, "../../../examples/cpp/run_bundle.cpp", driver.Library())
 		check(t, func(problem rules.Values) *exec.Cmd {
 			return exec.Command(program, append([]string{in("unzipped"), folder, "every"}, strings.Fields(problem.String())...)...)
 		})

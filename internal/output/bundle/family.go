@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
-	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
@@ -21,25 +21,25 @@ const (
 
 // family is a kernel with its attributes fixed, on one compute capability.
 type family struct {
-	Kernel     string              `json:"kernel"`
-	Source     string              `json:"source"`
-	Layout     int64               `json:"layout"`
-	Arch       int                 `json:"arch"`
-	Attributes rules.Values        `json:"attributes"`
-	Implied    rules.Values        `json:"implied"` // the value of each attribute that a caller leaves out
-	Dimensions []rules.Dimension   `json:"dimensions"`
-	Requires   []kernels.Condition `json:"requires"`
-	Packings   []*program          `json:"packings"`
-	Programs   []*program          `json:"programs"`
-	Entries    []entry             `json:"entries"`
-	Defaults   []defaultConfig     `json:"defaults"`
+	Kernel     string               `json:"kernel"`
+	Source     string               `json:"source"`
+	Layout     int64                `json:"layout"`
+	Arch       int                  `json:"arch"`
+	Attributes rules.Values         `json:"attributes"`
+	Implied    rules.Values         `json:"implied"` // the value of each attribute that a caller leaves out
+	Dimensions []rules.Dimension    `json:"dimensions"`
+	Requires   []manifest.Condition `json:"requires"`
+	Packings   []*program           `json:"packings"`
+	Programs   []*program           `json:"programs"`
+	Entries    []entry              `json:"entries"`
+	Defaults   []defaultConfig      `json:"defaults"`
 
 	places map[string]int // in Programs, by variantKey
 }
 
 type program struct {
 	Config rules.Values `json:"config,omitempty"`
-	*kernels.Program
+	*manifest.Program
 
 	needed bool // by a tuned problem
 }
@@ -55,8 +55,8 @@ type entry struct {
 
 // defaultConfig is a program of the config that is the default where When holds.
 type defaultConfig struct {
-	When    []kernels.Condition `json:"when"`
-	Program int                 `json:"program"`
+	When    []manifest.Condition `json:"when"`
+	Program int                  `json:"program"`
 }
 
 func describe(items []Item) ([]*family, error) {
@@ -131,7 +131,7 @@ func newFamily(winners []Item) (*family, error) {
 // addWinners returns the sizes that it tried.
 func (f *family) addWinners(winners []Item) (probes, error) {
 	var all probes
-	batchesByShape := map[string][]*kernels.Instance{}
+	batchesByShape := map[string][]*manifest.Instance{}
 	for _, w := range winners {
 		in, err := w.Kernel.Bind(w.Problem, w.GPU)
 		if err != nil {
@@ -150,7 +150,7 @@ func (f *family) addWinners(winners []Item) (probes, error) {
 	return all, nil
 }
 
-func (f *family) addWinner(w Item, tuned *kernels.Instance, batches []*kernels.Instance) error {
+func (f *family) addWinner(w Item, tuned *manifest.Instance, batches []*manifest.Instance) error {
 	if err := tuned.Check(w.Config); err != nil {
 		return fmt.Errorf("the winner is no longer legal, so tune again: %w", err)
 	}
@@ -158,8 +158,8 @@ func (f *family) addWinner(w Item, tuned *kernels.Instance, batches []*kernels.I
 	for _, d := range f.Dimensions {
 		e.Sizes[d.Name] = w.Problem[d.Name]
 	}
-	sizes := probes{tuned: []*kernels.Instance{tuned}, otherBatches: batches}
-	config := func(*kernels.Instance) rules.Values { return w.Config }
+	sizes := probes{tuned: []*manifest.Instance{tuned}, otherBatches: batches}
+	config := func(*manifest.Instance) rules.Values { return w.Config }
 	for _, in := range sizes.variants(config, maxPerWinner) {
 		i, err := f.addProgram(in, w.Config)
 		if err != nil {
@@ -179,7 +179,7 @@ func (f *family) addWinner(w Item, tuned *kernels.Instance, batches []*kernels.I
 }
 
 func (f *family) addPackings(sizes probes) error {
-	noConfig := func(*kernels.Instance) rules.Values { return nil }
+	noConfig := func(*manifest.Instance) rules.Values { return nil }
 	for _, in := range sizes.variants(noConfig, maxDefaults) {
 		p, err := in.Program(nil)
 		if err != nil {
@@ -191,7 +191,7 @@ func (f *family) addPackings(sizes probes) error {
 }
 
 func (f *family) addDefaults(sizes probes) error {
-	itsDefault := func(in *kernels.Instance) rules.Values { return in.Default }
+	itsDefault := func(in *manifest.Instance) rules.Values { return in.Default }
 	for _, in := range sizes.variants(itsDefault, maxDefaults) {
 		when, err := in.WhenDefault()
 		if err != nil {
@@ -207,7 +207,7 @@ func (f *family) addDefaults(sizes probes) error {
 }
 
 // addProgram returns the place in Programs of the one that runs a config at these sizes.
-func (f *family) addProgram(in *kernels.Instance, config rules.Values) (int, error) {
+func (f *family) addProgram(in *manifest.Instance, config rules.Values) (int, error) {
 	key, err := variantKey(in, config)
 	if err != nil {
 		return 0, err

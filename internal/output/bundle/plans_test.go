@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
@@ -186,7 +187,7 @@ func manyWinners(random *rand.Rand) []Item {
 func TestPython_PlansAsTheManifestDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 7))
 	items := manyWinners(random)
-	byName := map[string]*kernels.Kernel{}
+	byName := map[string]*manifest.Kernel{}
 	var queries []query
 	for _, item := range items {
 		queries = append(queries, nearby(random, item)...)

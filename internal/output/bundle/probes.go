@@ -5,27 +5,27 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // probes are the sizes at which a family's programs are looked for. Macros and default configs are
 // arbitrary functions of the sizes, so the values they take are found by trying sizes. A miss is safe:
 // a program says for which sizes it was compiled.
 type probes struct {
-	tuned        []*kernels.Instance
-	otherBatches []*kernels.Instance
-	otherShapes  []*kernels.Instance
+	tuned        []*manifest.Instance
+	otherBatches []*manifest.Instance
+	otherShapes  []*manifest.Instance
 }
 
 const shapeProbes = 400
 
 // variants returns an instance for each program that the probes need. The tuned sizes always count;
 // the other batches, and then the other shapes, only if that keeps the programs within the limit.
-func (p probes) variants(configOf func(*kernels.Instance) rules.Values, limit int) []*kernels.Instance {
+func (p probes) variants(configOf func(*manifest.Instance) rules.Values, limit int) []*manifest.Instance {
 	seen := map[string]bool{}
 	found := newVariants(p.tuned, configOf, seen)
-	for _, list := range [][]*kernels.Instance{p.otherBatches, p.otherShapes} {
+	for _, list := range [][]*manifest.Instance{p.otherBatches, p.otherShapes} {
 		more := newVariants(list, configOf, seen)
 		if len(found)+len(more) > limit {
 			break
@@ -36,8 +36,8 @@ func (p probes) variants(configOf func(*kernels.Instance) rules.Values, limit in
 }
 
 // newVariants returns the instances whose program is legal and not yet seen, and marks those as seen.
-func newVariants(list []*kernels.Instance, configOf func(*kernels.Instance) rules.Values, seen map[string]bool) []*kernels.Instance {
-	var found []*kernels.Instance
+func newVariants(list []*manifest.Instance, configOf func(*manifest.Instance) rules.Values, seen map[string]bool) []*manifest.Instance {
+	var found []*manifest.Instance
 	for _, in := range list {
 		config := configOf(in)
 		key, err := variantKey(in, config)
@@ -53,13 +53,13 @@ func newVariants(list []*kernels.Instance, configOf func(*kernels.Instance) rule
 }
 
 // variantKey is the same at all the sizes that one program serves.
-func variantKey(in *kernels.Instance, config rules.Values) (string, error) {
+func variantKey(in *manifest.Instance, config rules.Values) (string, error) {
 	text, err := in.Variant(config)
 	return config.String() + text, err
 }
 
 // withBatch returns the problem with its first dimension at some multiple of its least size.
-func withBatch(in *kernels.Instance, multiple int64) rules.Values {
+func withBatch(in *manifest.Instance, multiple int64) rules.Values {
 	problem := maps.Clone(in.Problem)
 	if dimensions := in.Kernel.Rules.Dimensions; len(dimensions) > 0 {
 		batch := dimensions[0]
@@ -69,7 +69,7 @@ func withBatch(in *kernels.Instance, multiple int64) rules.Values {
 }
 
 // otherBatches returns the problem at every small batch size, and at each side of the larger round ones.
-func otherBatches(in *kernels.Instance) []*kernels.Instance {
+func otherBatches(in *manifest.Instance) []*manifest.Instance {
 	var problems []rules.Values
 	for size := range int64(16) {
 		problems = append(problems, withBatch(in, size+1))
@@ -81,7 +81,7 @@ func otherBatches(in *kernels.Instance) []*kernels.Instance {
 }
 
 // otherShapes returns the problem at sizes of every magnitude, round and ragged, always the same.
-func otherShapes(in *kernels.Instance) []*kernels.Instance {
+func otherShapes(in *manifest.Instance) []*manifest.Instance {
 	random := rand.New(rand.NewPCG(1, 1))
 	problems := make([]rules.Values, shapeProbes)
 	for i := range problems {
@@ -105,8 +105,8 @@ func randomSize(random *rand.Rand, d rules.Dimension, tuned int64) int64 {
 }
 
 // bind drops the problems that the kernel does not take.
-func bind(like *kernels.Instance, problems []rules.Values) []*kernels.Instance {
-	var list []*kernels.Instance
+func bind(like *manifest.Instance, problems []rules.Values) []*manifest.Instance {
+	var list []*manifest.Instance
 	for _, problem := range problems {
 		if in, err := like.Kernel.Bind(problem, like.GPU); err == nil {
 			list = append(list, in)

@@ -33,13 +33,9 @@ func structsWinner() Item {
 	return winner(must(kernels.Load("testdata/structs")), "h100", "m=16", "threads=32")
 }
 
-func TestWrite_Version2OnlyWhereItIsNeeded(t *testing.T) {
-	pool := newPool(t)
-	if _, _, d := written(t, pool, everyWinners()...); d.Version != 1 || d.NVCC != "" {
-		t.Errorf("a bundle with nothing new has %+v", d)
-	}
-	if _, _, d := written(t, pool, structsWinner()); d.Version != 2 {
-		t.Errorf("a bundle with structs has %+v", d)
+func TestWrite_GivesItsVersionAndOnlyTheCompilersThatItUsed(t *testing.T) {
+	if _, _, d := written(t, newPool(t), structsWinner()); d.Version != 2 || d.NVCC != "" {
+		t.Errorf("the bundle has %+v", d)
 	}
 }
 
@@ -62,12 +58,11 @@ func TestWrite_WithNVCC(t *testing.T) {
 func TestRunners_PassStructs(t *testing.T) {
 	pool := newPool(t)
 	if pool.NVRTC.Includes == nil {
-		t.Skip("the fake driver needs the toolkit's cuda.h")
+		t.Skip("the C++ example needs the toolkit's cuda.h")
 	}
 	folder := t.TempDir()
 	in := func(name string) string { return filepath.Join(folder, name) }
 	include := "-I" + pool.NVRTC.Includes[0]
-	output(t, exec.Command("cc", "-shared", "-fPIC", include, "../../../python/tests/fake_cuda.c", "-o", in("libcuda.so.1")))
 	item := structsWinner()
 	file, files, _ := written(t, pool, item)
 	must(0, os.WriteFile(in("structs.bundle"), file, 0o644))
@@ -75,9 +70,7 @@ func TestRunners_PassStructs(t *testing.T) {
 	for name, size := range map[string]int{"x": 3, "mask": 6, "padded": 480} {
 		must(0, os.WriteFile(in(name+".bin"), make([]byte, size), 0o644))
 	}
-	t.Setenv("LD_LIBRARY_PATH", folder)
-	t.Setenv("FAKE_CUDA_LOG", in("log"))
-	t.Setenv("FAKE_CUDA_CARD", "90 132 "+item.GPU.Name)
+	driver := useFakeDriver(t, in("log"))
 
 	// The fake shows an address as the size of its buffer.
 	params := " 013c0000feff0000 0300000000000000 @3 @6 @12"
@@ -97,7 +90,7 @@ func TestRunners_PassStructs(t *testing.T) {
 		if exec.Command("c++", include, "-E", "-include", "nlohmann/json_fwd.hpp", "-xc++", os.DevNull).Run() != nil {
 			t.Skip("the example needs a C++ compiler and nlohmann/json.hpp")
 		}
-		output(t, exec.Command("c++", "-std=c++17", include, "../../../examples/cpp/run_bundle.cpp", in("libcuda.so.1"), "-o", in("run")))
+		output(t, exec.Command("c++", "-std=c++17", include, "../../../examples/cpp/run_bundle.cpp", driver.Library(), "-o", in("run")))
 		check(t, exec.Command(in("run"), in("unzipped"), folder, "structs", "m=3"))
 	})
 }

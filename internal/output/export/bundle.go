@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/output/bundle"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
-	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
@@ -25,7 +25,7 @@ func init() {
 func writeBundle(ctx context.Context, w io.Writer, s Source) error {
 	var items []bundle.Item
 	var archs []int
-	var sources []*kernels.Kernel
+	var sources []*manifest.Kernel
 	for _, p := range s.Problems {
 		item, err := bundleItem(s, p)
 		if err != nil {
@@ -65,7 +65,7 @@ func bundleItem(s Source, p paramstore.Problem) (bundle.Item, error) {
 }
 
 // warnOfOtherCompiler takes the kernel of each of the source's problems.
-func warnOfOtherCompiler(s Source, sources []*kernels.Kernel, backend runner.Backend) {
+func warnOfOtherCompiler(s Source, sources []*manifest.Kernel, backend runner.Backend) {
 	for i, p := range s.Problems {
 		version := backend.Toolchain(sources[i])
 		if p.Winner.Build.NVRTC == version {

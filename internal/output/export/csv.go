@@ -21,7 +21,7 @@ var (
 	firstColumns = []string{"gpu", "kernel", "name", "count"}
 	lastColumns  = []string{
 		"time_us", "noise", "default_us", "cublas_us", "trials",
-		"compute_capability", "sms", "source_hash", "nvrtc", "driver", "replayed", "stale",
+		"compute_capability", "sms", "source_hash", "nvrtc", "driver", "replayed", "stale", "provisional",
 	}
 )
 
@@ -33,34 +33,23 @@ func lastCells(e parammap.Entry) []string {
 	return []string{
 		figureCell(e.TimeUS), figureCell(e.Noise), figureCell(e.DefaultUS), figureCell(e.CublasUS), strconv.Itoa(e.Trials),
 		e.Capability, strconv.Itoa(e.SMs), e.Source, e.NVRTC, e.Driver, strconv.FormatBool(e.Replayed), strconv.FormatBool(e.Stale),
+		strconv.FormatBool(e.Provisional),
 	}
 }
 
-func isProvisional(e parammap.Entry) bool { return e.Provisional }
-
 func writeCSV(_ context.Context, w io.Writer, s Source) error {
-	// The last columns have fixed places only when counted from the end, so this one is added only if it is needed.
-	anyProvisional := slices.ContainsFunc(s.Map.Entries, isProvisional)
-	last := lastColumns
-	if anyProvisional {
-		last = slices.Concat(lastColumns, []string{"provisional"})
-	}
 	keys := namesIn(s.Map, func(e parammap.Entry) rules.Values { return e.Problem })
 	parameters := namesIn(s.Map, func(e parammap.Entry) rules.Values { return e.Config })
-	keyColumns := prefixTaken(keys, "problem.", slices.Concat(firstColumns, last))
-	parameterColumns := prefixTaken(parameters, "config.", slices.Concat(firstColumns, keyColumns, last))
+	keyColumns := prefixTaken(keys, "problem.", slices.Concat(firstColumns, lastColumns))
+	parameterColumns := prefixTaken(parameters, "config.", slices.Concat(firstColumns, keyColumns, lastColumns))
 
-	rows := table.Table{slices.Concat(firstColumns, keyColumns, parameterColumns, last)}
+	rows := table.Table{slices.Concat(firstColumns, keyColumns, parameterColumns, lastColumns)}
 	for _, e := range s.Map.Entries {
 		problem := e.Problem
 		if r := s.Map.Kernels[e.Kernel].Rules; r != nil {
 			problem = r.Scope(problem, nil, nil).Values // with the attributes that are at their defaults
 		}
-		row := slices.Concat(firstCells(e), valueCells(problem, keys), valueCells(e.Config, parameters), lastCells(e))
-		if anyProvisional {
-			row = append(row, strconv.FormatBool(e.Provisional))
-		}
-		rows.Add(row...)
+		rows.Add(slices.Concat(firstCells(e), valueCells(problem, keys), valueCells(e.Config, parameters), lastCells(e))...)
 	}
 	return rows.CSV(w)
 }

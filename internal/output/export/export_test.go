@@ -12,10 +12,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/replay"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/internal/stored"
 	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
@@ -40,7 +41,7 @@ func must(t *testing.T, err error) {
 func values(text string) rules.Values { return ok(rules.ParseValues(text)) }
 
 // randomWinner returns a problem with a random legal config as its winner.
-func randomWinner(k *kernels.Kernel, text string) paramstore.Update {
+func randomWinner(k *manifest.Kernel, text string) paramstore.Update {
 	problem := ok(k.Rules.Problem(values(text)))
 	build := paramstore.Build{Source: k.Hash, NVRTC: "12.9"}
 	space := ok(ok(k.Bind(problem, hopper)).LegalSpace(nil))
@@ -70,7 +71,7 @@ func exportTo(t *testing.T, storePath, format, path string) ([]byte, error) {
 }
 
 // problemsOf returns a problem for each value of a kernel's first attribute, and some with other attributes.
-func problemsOf(k *kernels.Kernel) []string {
+func problemsOf(k *manifest.Kernel) []string {
 	var problems []string
 	for _, v := range k.Rules.Attributes[0].Values {
 		problems = append(problems, k.Rules.Attributes[0].Name+"="+rules.Spell(v))
@@ -154,8 +155,8 @@ func TestCSVMarksProvisionalWinnersAfterTheOtherColumns(t *testing.T) {
 	m.Entries[1].Provisional = true
 	marked := export()
 	for i, mark := range []string{"provisional", "false", "true", "false", "false", "false"} {
-		if !slices.Equal(marked[i], append(plain[i], mark)) {
-			t.Errorf("got %q, not %q and %s", marked[i], plain[i], mark)
+		if !slices.Equal(marked[i], append(plain[i][:len(plain[i])-1], mark)) {
+			t.Errorf("got %q, not %q ending in %s", marked[i], plain[i], mark)
 		}
 	}
 }

@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
@@ -71,47 +72,36 @@ func toFolder(ctx context.Context, folder string, files []File) error {
 	return replaceFiles(ctx, folder, files)
 }
 
-// replaceFiles puts no file in place until all are written.
+// replaceFiles puts no file in place until all are written. They are first made in memory, so that a kill
+// during that slow part leaves nothing behind.
 func replaceFiles(ctx context.Context, folder string, files []File) error {
-	d, err := newDraft(folder)
-	if err != nil {
-		return err
-	}
-	defer d.remove()
-	draftOf := func(i int) string { return filepath.Join(d.folder, fmt.Sprint(i)) }
+	contents := make([]bytes.Buffer, len(files))
 	for i, file := range files {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := writeSynced(draftOf(i), file.Write); err != nil {
+		if err := errors.Join(ctx.Err(), file.Write(&contents[i])); err != nil {
 			return err
 		}
 	}
+	var pending []*renameio.PendingFile
 	for i, file := range files {
-		if err := moveInto(filepath.Join(folder, file.Name), draftOf(i)); err != nil {
+		path := filepath.Join(folder, file.Name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		draft, err := renameio.NewPendingFile(path,
+			renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+		if err != nil {
+			return err
+		}
+		defer func() { _ = draft.Cleanup() }()
+		if _, err := contents[i].WriteTo(draft); err != nil {
+			return err
+		}
+		pending = append(pending, draft)
+	}
+	for _, draft := range pending {
+		if err := draft.CloseAtomicallyReplace(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// moveInto keeps the permissions of a file that it replaces.
-func moveInto(path, draftPath string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	if old, err := os.Stat(path); err == nil {
-		if err := os.Chmod(draftPath, old.Mode().Perm()); err != nil {
-			return err
-		}
-	}
-	return os.Rename(draftPath, path)
-}
-
-func writeSynced(path string, write func(io.Writer) error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(file), file.Sync(), file.Close())
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/stored"
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"

@@ -9,7 +9,7 @@ import (
 )
 
 // builtinModels guesses which built-in shapes files a problem came from.
-// A param map names no model, and nor does a store of the first release.
+// A param map names no model, and nor does a store of release 0.1.0.
 type builtinModels struct {
 	byLayer map[string][]builtinModel
 	stored  map[storedLayer]bool

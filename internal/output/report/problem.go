@@ -92,7 +92,7 @@ func searchState(p paramstore.Problem, trials int) string {
 	case p.Winner == nil || p.Winner.Provisional() || trials > p.Winner.Trials:
 		return "interrupted"
 	}
-	return "unknown" // a param map does not say, nor does a store of the first release
+	return "unknown" // a param map does not say, nor does a store of release 0.1.0
 }
 
 func cardLabel(key parammap.Key) string {

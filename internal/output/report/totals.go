@@ -75,16 +75,19 @@ func (d *data) addModel(model total, members []member) {
 		parts = append(parts, rules.Part{Name: m.use.Layer, Kernel: m.stored.Key.Kernel, Rules: m.stored.Rules, Problem: m.stored.Values})
 	}
 	var formats []total
-	for i, common := range rules.Totalled(parts) {
-		m, format := members[i], model
-		if dimensions := m.stored.Rules.Dimensions; len(dimensions) > 0 {
-			format.BatchName = dimensions[0].Name
+	for _, group := range rules.Totals(parts) {
+		format, kernel := model, members[group.Members[0]].stored.Rules
+		if len(kernel.Dimensions) > 0 {
+			format.BatchName = kernel.Dimensions[0].Name
 		}
-		batch, _ := expr.Float(common[format.BatchName])
-		delete(common, format.BatchName)
-		format.Format = strings.TrimPrefix(strings.Join(rules.Pairs(common, m.stored.Rules.Keys()), " "), "format=")
+		batch, _ := expr.Float(group.Common[format.BatchName])
+		delete(group.Common, format.BatchName)
+		format.Format = strings.TrimPrefix(strings.Join(rules.Pairs(group.Common, kernel.Keys()), " "), "format=")
 		place := len(d.Totals) + placeIn(&formats, format)
-		m.Layers = append(m.Layers, layer{Total: place, Name: m.use.Layer, Count: max(m.use.Count, 1), Batch: batch})
+		for _, i := range group.Members {
+			m := members[i]
+			m.Layers = append(m.Layers, layer{Total: place, Name: m.use.Layer, Count: max(m.use.Count, 1), Batch: batch})
+		}
 	}
 	d.Totals = append(d.Totals, formats...)
 }

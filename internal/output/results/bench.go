@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/tuna-autotuner/tuna/internal/bench"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/internal/text/table"

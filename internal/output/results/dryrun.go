@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/dryrun"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 	"github.com/tuna-autotuner/tuna/tuner"
 )
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 )
 
 // Machine is the output of gpus.

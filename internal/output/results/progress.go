@@ -9,9 +9,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 	"github.com/tuna-autotuner/tuna/tuner"
 )

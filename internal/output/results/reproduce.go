@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 	"github.com/tuna-autotuner/tuna/tuner"
 )
 

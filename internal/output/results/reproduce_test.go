@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/tuner"
 )

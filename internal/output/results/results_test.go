@@ -9,13 +9,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tuna-autotuner/tuna/internal/bench"
-	"github.com/tuna-autotuner/tuna/internal/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench/selection"
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 	"github.com/tuna-autotuner/tuna/kernels"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/tuner"
@@ -62,7 +63,7 @@ func TestBench_Formats(t *testing.T) {
 }
 
 func TestVerify_Formats(t *testing.T) {
-	p := &selection.Problem{Job: shapes.Job{Name: "qkv", Kernel: &kernels.Kernel{}, Problem: rules.Values{"m": int64(1)}}}
+	p := &selection.Problem{Job: shapes.Job{Name: "qkv", Kernel: &manifest.Kernel{}, Problem: rules.Values{"m": int64(1)}}}
 	failure := bench.Failure{Config: rules.Values{"split": int64(2)}, Failure: plan.FailWrong}
 	out := NewVerify(&bench.Session{As: "Tesla T4", Problems: []*selection.Problem{p, p, p}}, []bench.Verdict{
 		{Checked: 2},
@@ -107,7 +108,17 @@ func TestTune_RoundedActivationsHaveTheirOwnTotal(t *testing.T) {
 	}
 	outcomes[1].Task.About.Values["act_quant"] = "fp8"
 	run := &tuning.Run{Kinds: []gpus.Spec{outcomes[0].Task.About.GPU}}
-	wantAll(t, written(t, NewTune(run, outcomes).Text), "total m=256 40.0", "total act_quant=fp8 m=256 30.0")
+	wantAll(t, written(t, NewTune(run, outcomes).Text), "total m=256 40.0", "total m=256 act_quant=fp8 30.0")
+}
+
+func TestTune_EachFormatOfASweepHasItsOwnTotal(t *testing.T) {
+	outcomes := []tuner.Result{
+		{Task: gemmTask(t, "a", 16), Winner: &paramstore.Winner{TimeUS: 4}},
+		{Task: gemmTask(t, "a", 16), Winner: &paramstore.Winner{TimeUS: 3}},
+	}
+	outcomes[1].Task.About.Values["format"] = "nf4"
+	run := &tuning.Run{Kinds: []gpus.Spec{outcomes[0].Task.About.GPU}}
+	wantAll(t, written(t, NewTune(run, outcomes).Text), "40.0 - - total m=16 format=nf4 30.0")
 }
 
 func TestTune_MarksAWinnerWithoutFinals(t *testing.T) {

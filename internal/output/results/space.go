@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
 )
 
 // Space is the output of space.

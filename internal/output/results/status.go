@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/internal/stored"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )

@@ -7,11 +7,11 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
-	"github.com/tuna-autotuner/tuna/internal/tuning"
-	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/tuner"
 )
 
@@ -115,25 +115,42 @@ func tuneTable(outcomes []tuner.Result) table.Table {
 	return t
 }
 
-// batchTotal is the sum of count × time over the problems of one batch size. A missing time makes
+// batchTotal is the sum of count × time over the problems that one step of a model runs. A missing time makes
 // it NaN, which prints as a dash.
 type batchTotal struct {
 	batch                   string
 	us, defaultUS, cublasUS float64
 }
 
-func batchTotals(outcomes []tuner.Result) []*batchTotal {
-	var totals []*batchTotal
-	byBatch := map[string]*batchTotal{}
+func batchTotals(outcomes []tuner.Result) []batchTotal {
+	var parts []rules.Part
 	for _, r := range outcomes {
-		batch := batchOf(r.Task.About)
-		if byBatch[batch] == nil {
-			byBatch[batch] = &batchTotal{batch: batch}
-			totals = append(totals, byBatch[batch])
+		p := r.Task.About
+		// A recording of an unknown kernel has no rules.
+		parts = append(parts, rules.Part{Name: p.Name, Kernel: p.Key.Kernel, Rules: cmp.Or(p.Rules, &rules.Rules{}), Problem: p.Values})
+	}
+	groups := rules.Totals(parts)
+	var totals []batchTotal
+	for _, group := range groups {
+		total := batchTotal{batch: label(group, groups, parts[group.Members[0]].Rules.Keys())}
+		for _, i := range group.Members {
+			total.add(newTuneRow(outcomes[i]))
 		}
-		byBatch[batch].add(newTuneRow(r))
+		totals = append(totals, total)
 	}
 	return totals
+}
+
+// label returns a total's batch size, and whatever else tells it from the others.
+func label(total rules.Total, all []rules.Total, keys []string) string {
+	shown := rules.Values{}
+	for name, value := range total.Common {
+		differs := func(other rules.Total) bool { return rules.Spell(other.Common[name]) != rules.Spell(value) }
+		if name == keys[0] || slices.ContainsFunc(all, differs) {
+			shown[name] = value
+		}
+	}
+	return strings.Join(rules.Pairs(shown, keys), " ")
 }
 
 func (t *batchTotal) add(row TuneRow) {
@@ -141,18 +158,4 @@ func (t *batchTotal) add(row TuneRow) {
 	t.us += weigh(row.TimeUS)
 	t.defaultUS += weigh(row.DefaultUS)
 	t.cublasUS += weigh(row.CublasUS)
-}
-
-// batchOf returns a problem's batch size, such as "m=16": the first of several dimensions.
-// Large batches may be listed a second time with 8-bit activations, which must not be added to the first.
-func batchOf(p paramstore.Problem) string {
-	if p.Rules == nil || len(p.Rules.Dimensions) < 2 {
-		return ""
-	}
-	first := p.Rules.Dimensions[0].Name
-	batch := rules.Values{first: p.Values[first]}
-	if rounding, ok := p.Values["act_quant"]; ok && (p.Key.Kernel == "gemm" || p.Key.Kernel == "moe") {
-		batch["act_quant"] = rounding
-	}
-	return batch.String()
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tuna-autotuner/tuna/internal/bench"
+	"github.com/tuna-autotuner/tuna/internal/commands/bench"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
 )
 

@@ -13,9 +13,30 @@ type Part struct {
 	Problem Values
 }
 
-// Totalled returns, for each part, the values that it shares with those that it is added up with: its first
-// dimension, which is the batch size, and the attributes that keep totals apart.
-func Totalled(parts []Part) []Values {
+// Total is the parts that one step of a model runs, whose times are added up.
+type Total struct {
+	Common  Values // their first dimension, which is the batch size, and the attributes that keep totals apart
+	Members []int  // places among the parts
+}
+
+// Totals groups parts, in the order of each total's first.
+func Totals(parts []Part) []Total {
+	var totals []Total
+	places := map[string]int{}
+	for i, common := range commonValues(parts) {
+		key := common.String()
+		if _, seen := places[key]; !seen {
+			places[key] = len(totals)
+			totals = append(totals, Total{Common: common})
+		}
+		total := &totals[places[key]]
+		total.Members = append(total.Members, i)
+	}
+	return totals
+}
+
+// commonValues returns, for each part, the Common of its total.
+func commonValues(parts []Part) []Values {
 	separating := separatingAttributes(parts)
 	var shared []Values
 	for _, part := range parts {

@@ -53,3 +53,32 @@ func TestSpacingDoesNotMatter(t *testing.T) {
 		}
 	}
 }
+
+func TestEncodings(t *testing.T) {
+	want, _ := Parse("f", []byte("a: é"))
+	for _, text := range []string{"a: é # caf\xe9", "\xff\xfea\x00:\x00 \x00\xe9\x00", "\ufeff{\t\"a\": \"\\u00e9\"}"} {
+		if got, err := Parse("f", []byte(text)); err != nil || !alike(got.y, want.y) {
+			t.Errorf("%q reads differently: %v", text, err)
+		}
+	}
+	if _, err := Parse("f", []byte("a: caf\xe9")); err == nil || !strings.HasPrefix(err.Error(), "f:1:4: this is not UTF-8") {
+		t.Errorf("a stray byte in a value gave %v", err)
+	}
+}
+
+func TestJSONHasThePlacesThatYAMLGives(t *testing.T) {
+	const text = " {\"é\": [1, null,\n  {\"b\": \"c\"}], \"d\": true}"
+	var places func(n Node) []string
+	places = func(n Node) []string {
+		list := []string{fmt.Sprint(n.Where(0), n.Absent())}
+		for _, y := range n.y.Content {
+			list = append(list, places(n.child(y))...)
+		}
+		return list
+	}
+	asJSON, _ := Parse("f", []byte(text))
+	asYAML, _ := Parse("f", []byte(text+" # which JSON cannot have"))
+	if got, want := fmt.Sprint(places(asJSON)), fmt.Sprint(places(asYAML)); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

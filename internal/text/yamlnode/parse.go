@@ -3,7 +3,6 @@ package yamlnode
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io"
 	"path/filepath"
@@ -11,9 +10,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"github.com/tidwall/gjson"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -33,6 +35,14 @@ func Parse(file string, text []byte) (Node, error) {
 	if ext := filepath.Ext(file); ext == ".cu" || ext == ".cuh" {
 		return Node{}, input.Errorf("%s is CUDA source; give the manifest that names it ('tuna init' writes one to start from)", file)
 	}
+	text, _, err := transform.Bytes(encoding.BOMOverride(encoding.UTF8.NewDecoder()), text)
+	if err != nil {
+		return Node{}, input.Errorf("%s: %w", file, err)
+	}
+	if gjson.ValidBytes(text) {
+		return parseJSON(file, string(text))
+	}
+	text = bytes.Map(plainSpace, text)
 	root, err := parse(file, text)
 	if err == nil {
 		return root, nil
@@ -45,7 +55,7 @@ func Parse(file string, text []byte) (Node, error) {
 
 func parse(file string, text []byte) (Node, error) {
 	var found Node
-	decoder := yaml.NewDecoder(bytes.NewReader(normalize(text)))
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -69,9 +79,26 @@ func parse(file string, text []byte) (Node, error) {
 	}
 	budget := maxExpanded
 	if !withinLimits(found.y, &budget, 0) {
-		return Node{}, input.Errorf("%s:1: the file nests too deeply, or its anchors expand to more than %d values", file, maxExpanded)
+		return Node{}, tooLarge(file)
 	}
-	return found, nil
+	return found, found.checkEncoding()
+}
+
+func tooLarge(file string) error {
+	return input.Errorf("%s:1: the file nests too deeply, or its anchors expand to more than %d values", file, maxExpanded)
+}
+
+// checkEncoding finds a byte that was not UTF-8 in a key or a value. In a comment one does no harm.
+func (n Node) checkEncoding() error {
+	if strings.ContainsRune(n.y.Value, utf8.RuneError) {
+		return n.Errorf("this is not UTF-8; save the file as that")
+	}
+	for _, y := range n.y.Content {
+		if err := (Node{File: n.File, y: y}).checkEncoding(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // withinLimits walks a value as it is once expanded, and takes one from the budget for each node.
@@ -91,33 +118,18 @@ func withinLimits(y *yaml.Node, budget *int, depth int) bool {
 	return true
 }
 
-var (
-	jsonString  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	syntaxParts = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-)
-
-// normalize turns what editors, web pages and JSON writers produce into text that YAML takes.
-func normalize(text []byte) []byte {
-	if !utf8.Valid(text) {
-		text, _ = charmap.Windows1252.NewDecoder().Bytes(text)
+// plainSpace undoes what text that is copied from a web page has in place of spaces, and between them.
+func plainSpace(r rune) rune {
+	switch {
+	case r == '\u200b' || r == '\ufeff':
+		return -1
+	case unicode.Is(unicode.Zs, r):
+		return ' '
 	}
-	if !json.Valid(text) {
-		return []byte(oddSpaces.Replace(string(text)))
-	}
-	// JSON has escapes that YAML lacks, and allows a tab wherever a space can be.
-	text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
-	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
-		var s string
-		_ = json.Unmarshal(quoted, &s) // the whole text is valid
-		return []byte(strconv.Quote(s))
-	})
+	return r
 }
 
-// oddSpaces are what text that is copied from a web page or a document has in place of spaces.
-var oddSpaces = strings.NewReplacer(
-	"\u00a0", " ", "\u2007", " ", "\u2009", " ", "\u202f", " ", "\u3000", " ",
-	"\u200b", "", "\ufeff", "",
-)
+var syntaxParts = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
 // syntaxError rewords the library's error, which is only text, and corrects its line.
 func syntaxError(file string, text []byte, err error) error {

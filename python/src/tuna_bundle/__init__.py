@@ -1,6 +1,6 @@
 """Reads tuna's param maps and bundles, and launches a bundle's kernels. It needs no PyTorch, only the CUDA driver."""
 
-from .bundle import Bundle, BundleError, Card, Choice, Family, NotInBundleError
+from .bundle import Bundle, BundleError, Choice, Family, NotInBundleError
 from .cards import GPU
 from .device import Device, Launcher
 from .driver import DriverError
@@ -12,7 +12,6 @@ __all__ = [
     "Buffer",
     "Bundle",
     "BundleError",
-    "Card",
     "Choice",
     "Device",
     "DriverError",

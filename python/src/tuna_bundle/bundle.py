@@ -8,15 +8,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from .nearness import FarOff, Nearness, nearness
+from .cards import GPU
+from .lookup import Match, Winner, in_order
 from .plan import Json, Plan, make_plan
 from .trees import Sizes, broken
 
 VERSION = 2
-
-Match = Literal["exact", "nearest", "default"]
 
 
 class BundleError(Exception):
@@ -25,15 +24,6 @@ class BundleError(Exception):
 
 class NotInBundleError(LookupError):
     """A bundle has no code for a card, a kernel, a format or a size."""
-
-
-@dataclass(frozen=True)
-class Card:
-    """A kind of GPU. `arch` is its compute capability times ten."""
-
-    name: str
-    arch: int
-    sms: int
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,7 @@ class Bundle:
                 if description["version"] > VERSION:
                     raise BundleError(
                         f"{self.path} is a version {description['version']} bundle, and this package reads up to "
-                        f"version {VERSION}: upgrade tuna-torch"
+                        f"version {VERSION}: upgrade tuna"
                     )
                 self.cubins = {name: archive.read(name) for name in archive.namelist() if name.endswith(".cubin")}
             self.min_driver: int = description["min_driver"]
@@ -89,6 +79,7 @@ class Family:
         self.layout: int = description["layout"]
         self.attributes: Mapping[str, Any] = description["attributes"]
         self.dimensions: list[str] = [d["name"] for d in description["dimensions"]]
+        self._winners = [Winner(GPU(e["gpu"], self.arch, e["sms"]), e["sizes"], e["programs"]) for e in description["entries"]]
 
     def __str__(self) -> str:
         shown = {name: v for name, v in self.attributes.items() if name == "format" or v != self._json["implied"][name]}
@@ -98,18 +89,18 @@ class Family:
         asked = {**self._json["implied"], **{name: v for name, v in problem.items() if name not in self.dimensions}}
         return asked.keys() == self.attributes.keys() and all(_same(v, self.attributes[name]) for name, v in asked.items())
 
-    def tuned(self, card: Card | None, sizes: Sizes) -> bool:
+    def tuned(self, card: GPU | None, sizes: Sizes) -> bool:
         """Reports whether some winner on this card, or with None on any, has these sizes, which need not be all of them."""
-        entries = (entry for entry in self._json["entries"] if card is None or _is_on(entry, card))
-        return any(sizes.items() <= entry["sizes"].items() for entry in entries)
+        winners = (winner for winner in self._winners if card is None or winner.is_for(card))
+        return any(sizes.items() <= winner.problem.items() for winner in winners)
 
-    def packing(self, card: Card, problem: Mapping[str, Any]) -> Plan:
+    def packing(self, card: GPU, problem: Mapping[str, Any]) -> Plan:
         """Returns the launches that turn the stored buffers into the packed ones."""
         sizes = self._sizes(card, problem)
         packing = self._packing(sizes)
         return make_plan(packing, packing["buffers"], ["packed"], sizes)
 
-    def choose(self, card: Card, problem: Mapping[str, Any]) -> Choice:
+    def choose(self, card: GPU, problem: Mapping[str, Any]) -> Choice:
         """Returns the exact winner, else the nearest legal one on this card, else on a like card, else the default.
 
         A winner of a far-off batch size comes after the default.
@@ -125,26 +116,12 @@ class Family:
             return Choice(match, program.get("config", {}), tuned_for, make_plan(program, declared, ["output", "inout"], sizes))
         raise self._miss(sizes, reason)
 
-    def _candidates(self, card: Card, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
-        def rank(entry: Json) -> tuple[bool, Nearness]:
-            return not _is_on(entry, card), nearness(self.dimensions, sizes, entry["sizes"])
-
-        def programs(entry: Json) -> Iterator[tuple[Match, Sizes | None, int]]:
-            exact = _is_on(entry, card) and entry["sizes"].items() <= sizes.items()
-            for index in entry["programs"]:
-                yield "exact" if exact else "nearest", entry["sizes"], index
-
-        is_far_off = FarOff(self.dimensions, sizes, self._default_programs)
-        far_off = []
-        for entry in sorted(self._json["entries"], key=rank):
-            if is_far_off(entry["sizes"]):
-                far_off.append(entry)
+    def _candidates(self, card: GPU, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
+        for winner in in_order(self._winners, card, self.dimensions, sizes, self._default_programs):
+            if winner is None:
+                yield from (("default", None, index) for index in self._default_programs(sizes))
             else:
-                yield from programs(entry)
-        for index in self._default_programs(sizes):
-            yield "default", None, index
-        for entry in far_off:
-            yield from programs(entry)
+                yield from ((winner.match(card, sizes), winner.problem, index) for index in winner.record)
         for default in self._json["defaults"]:  # those of other sizes, as a last resort
             yield "default", None, default["program"]
 
@@ -162,7 +139,7 @@ class Family:
     def _miss(self, sizes: Sizes, reason: str | None) -> NotInBundleError:
         return NotInBundleError(f"{self.bundle.path} cannot run {self} at {_spell(sizes)} ({reason}): tune it and export again")
 
-    def _sizes(self, card: Card, problem: Mapping[str, Any]) -> Sizes:
+    def _sizes(self, card: GPU, problem: Mapping[str, Any]) -> Sizes:
         sizes = {}
         for i, d in enumerate(self._json["dimensions"]):
             name = d["name"]
@@ -177,10 +154,6 @@ class Family:
         if rule := broken(self._json["requires"], sizes):
             raise ValueError(f"{self.kernel} does not take {_spell(sizes)}: {rule}")
         return sizes
-
-
-def _is_on(entry: Json, card: Card) -> bool:
-    return (entry["gpu"], entry["sms"]) == (card.name, card.sms)
 
 
 def _same(asked: Any, tuned: Any) -> bool:

@@ -16,12 +16,15 @@ _CHIPS = {"a100": "a100", "h100": "h100", "h200": "h200", "gh200": "h200", "b200
 
 @dataclass(frozen=True)
 class GPU:
-    """A kind of card. `arch` is its compute capability times ten, and `max_shared` the bytes that a block can have."""
+    """A kind of card. `arch` is its compute capability times ten, and `max_shared` the bytes that a block can have.
+
+    A bundle needs no `max_shared`, since it has code for each compute capability.
+    """
 
     name: str
     arch: int
     sms: int
-    max_shared: int
+    max_shared: int = 0
 
 
 @functools.cache

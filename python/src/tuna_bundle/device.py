@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import addressof, byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 from . import cards, driver
-from .bundle import Bundle, Card
+from .bundle import Bundle
 from .driver import DriverError, call, fetch
 from .plan import Buffer, Launch, Plan, Struct, TensorMap, element_bytes
 
@@ -24,8 +24,7 @@ class Device:
     def __init__(self, index: int) -> None:
         call("cuInit", 0)
         handle = fetch(c_int, "cuDeviceGet", index)
-        gpu = cards.of_device(handle)
-        self.card = Card(gpu.name, gpu.arch, gpu.sms)
+        self.card = cards.of_device(handle)
         self.driver_version = fetch(c_int, "cuDriverGetVersion")
         self._context = fetch(c_void_p, "cuDevicePrimaryCtxRetain", handle)
         self._lock = threading.Lock()

@@ -3,16 +3,15 @@
 import functools
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from . import cards
-from .bundle import Match
 from .cards import GPU
-from .nearness import FarOff, Nearness, nearness
+from .lookup import Match, Winner, in_order
 from .plan import Json
 from .rules import Rules, Values, hint
 
@@ -41,31 +40,26 @@ class Lookup:
     entry: Mapping[str, Any] | None = None
 
 
-class _Entry:
-    def __init__(self, record: Json) -> None:
-        self.record = MappingProxyType(record)
-        self.kernel: str = record["kernel"]
-        self.problem: Values = dict(record["problem"])
-        self.config: Values = dict(record["config"])
-        self.replayed: bool = record.get("replayed", False)
-        major, _, minor = record.get("compute_capability", "0.0").partition(".")
-        self.card = GPU(record["gpu"], 10 * int(major) + int(minor), record.get("sms", 0), record.get("max_shared", 0))
+_Entry = Winner[Json]
 
-    def is_for(self, gpu: GPU) -> bool:
-        """A replayed entry goes by name alone, since few recordings give an SM count."""
-        return self.card.name == gpu.name and (self.card.sms == gpu.sms or self.replayed)
 
-    def answer(self, gpu: GPU, problem: Values, config: Values) -> Lookup:
-        exact = self.is_for(gpu) and self.problem == problem
-        return Lookup(
-            match="exact" if exact else "nearest",
-            config=config,
-            gpu=gpu.name,
-            other_gpu=not self.is_for(gpu),
-            stale=self.record.get("stale", False),
-            replayed=self.replayed,
-            entry=self.record,
-        )
+def _read_entry(record: Json) -> _Entry:
+    major, _, minor = record.get("compute_capability", "0.0").partition(".")
+    card = GPU(record["gpu"], 10 * int(major) + int(minor), record.get("sms", 0), record.get("max_shared", 0))
+    whole = MappingProxyType({**record, "kernel": record["kernel"], "config": dict(record["config"])})
+    return Winner(card, dict(record["problem"]), whole, record.get("replayed", False))
+
+
+def _answer(entry: _Entry, gpu: GPU, problem: Values, config: Values) -> Lookup:
+    return Lookup(
+        match=entry.match(gpu, problem),
+        config=config,
+        gpu=gpu.name,
+        other_gpu=not entry.is_for(gpu),
+        stale=entry.record.get("stale", False),
+        replayed=entry.replayed,
+        entry=entry.record,
+    )
 
 
 class ParamMap:
@@ -80,11 +74,11 @@ class ParamMap:
                     f"{self.path} is a version {description['version']} param map, and this package reads up to "
                     f"version {VERSION}: upgrade it"
                 )
-            self._entries = [_Entry(record) for record in description["entries"]]
+            self._entries = [_read_entry(record) for record in description["entries"]]
             self._rules = {name: Rules(kernel["rules"]) for name, kernel in (description.get("kernels") or {}).items()}
         except (LookupError, TypeError, ValueError, AttributeError, SyntaxError, RecursionError) as error:
             raise ParamMapError(f"{self.path} is damaged, or is not from `tuna export`: {error!r}") from error
-        self._kernels = sorted({*self._rules, *(entry.kernel for entry in self._entries)})
+        self._kernels = sorted({*self._rules, *(entry.record["kernel"] for entry in self._entries)})
         self._cards: list[GPU] = []
         for entry in sorted(self._entries, key=lambda entry: entry.replayed):
             if not any(entry.is_for(card) for card in self._cards):
@@ -108,8 +102,8 @@ class ParamMap:
         gpu = self._card(typed_gpu)
         rules = self._rules.get(kernel)
         if rules is None:  # a replay of an unknown kernel, whose configs are known to suit only their own problem
-            for entry in self._candidates(kernel, [], gpu, given):
-                return entry.answer(gpu, given, entry.config)
+            for entry in filter(None, in_order(self._alike(kernel, [], gpu, given), gpu, [], given, lambda _: None)):
+                return _answer(entry, gpu, given, entry.record["config"])
             raise NoConfigError(f"{kernel} {given} was not tuned on {gpu.name}, and the map has no rules for the kernel")
 
         problem = rules.problem(given)
@@ -118,25 +112,13 @@ class ParamMap:
         return self._first_legal(kernel, rules, gpu, problem)
 
     def _first_legal(self, kernel: str, rules: Rules, gpu: GPU, problem: Values) -> Lookup:
-        """Tries the near entries, then the default, then the far-off entries."""
-
-        def first_of(entries: Iterable[_Entry]) -> Lookup | None:
-            for entry in entries:
-                config, fault = rules.complete(problem, gpu, entry.config)
-                if fault is None:
-                    return entry.answer(gpu, problem, config)
-            return None
-
         dimensions = list(rules.dimensions)
-        candidates = self._candidates(kernel, dimensions, gpu, problem)
-        is_far_off = FarOff(dimensions, problem, lambda moved: rules.default(dict(moved), gpu))
-        if near := first_of(entry for entry in candidates if not is_far_off(entry.problem)):
-            return near
-        config, fault = rules.complete(problem, gpu, {})
-        if fault is None:
-            return Lookup(match="default", config=config, gpu=gpu.name)
-        if far_off := first_of(entry for entry in candidates if is_far_off(entry.problem)):
-            return far_off
+        entries = self._alike(kernel, dimensions, gpu, problem)
+        for entry in in_order(entries, gpu, dimensions, problem, lambda moved: rules.default(dict(moved), gpu)):
+            config, fault = rules.complete(problem, gpu, entry.record["config"] if entry else {})
+            if fault is None:
+                return _answer(entry, gpu, problem, config) if entry else Lookup(match="default", config=config, gpu=gpu.name)
+        _, fault = rules.complete(problem, gpu, {})
         raise NoConfigError(f'no entry fits {kernel} {problem} on {gpu.name}, and the default breaks the rule "{fault}"')
 
     def _kernel(self, typed: str) -> str:
@@ -156,17 +138,14 @@ class ParamMap:
             raise ValueError(f"no GPU is present, so say which with gpu=: {cards.describe(self._cards)}")
         return self._cards[0]
 
-    def _candidates(self, kernel: str, dimensions: list[str], gpu: GPU, problem: Values) -> list[_Entry]:
-        """Returns the entries with the problem's attributes, the likeliest to suit it first."""
+    def _alike(self, kernel: str, dimensions: list[str], gpu: GPU, problem: Values) -> list[_Entry]:
+        """Returns the entries with the problem's attributes, from cards like this one."""
 
-        def attributes(values: Values) -> Values:
+        def attributes(values: Mapping[str, Any]) -> Values:
             return {name: value for name, value in values.items() if name not in dimensions}
 
         def suits(entry: _Entry) -> bool:
             like_card = entry.is_for(gpu) or 0 != gpu.arch == entry.card.arch
-            return entry.kernel == kernel and like_card and attributes(entry.problem) == attributes(problem)
+            return entry.record["kernel"] == kernel and like_card and attributes(entry.problem) == attributes(problem)
 
-        def rank(entry: _Entry) -> tuple[bool, bool, Nearness]:
-            return entry.replayed, not entry.is_for(gpu), nearness(dimensions, problem, entry.problem)
-
-        return sorted(filter(suits, self._entries), key=rank)
+        return list(filter(suits, self._entries))

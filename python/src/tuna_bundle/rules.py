@@ -49,7 +49,9 @@ class Rules:
     def __init__(self, description: Json) -> None:
         self.dimensions: dict[str, Json] = {d["name"]: d for d in description["dimensions"] or []}
         self._attributes: dict[str, Json] = {a["name"]: a for a in description.get("attributes", [])}
-        self._implied = {name: [] if a.get("length") else a["values"][a["default"]] for name, a in self._attributes.items()}
+        self._implied: Values = {
+            name: [] if a.get("length") else a["values"][a["default"]] for name, a in self._attributes.items()
+        }
         self._normalized = {name: parse(a.get("normalize", name)) for name, a in self._attributes.items()}
         self._parameters = [Parameter(p) for p in description["parameters"] or []]
         self._let = {name: parse(text) for name, text in description.get("let", {}).items()}

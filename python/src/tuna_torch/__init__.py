@@ -2,14 +2,16 @@
 
 from tuna_bundle import Bundle, BundleError, DriverError, NotInBundleError
 
-from .checkpoints import from_awq, from_bitsandbytes, from_ggml, from_gptq, from_mxfp4, from_nvfp4
-from .decoding import compile_decoding
-from .kernel import Kernel
-from .layers import Experts, Linear, SixteenBitWarning, UntunedWarning, swap_linears
-from .ops import Weight, matmul, moe, pack
-from .pretrained import from_pretrained
-from .quantized import Quantized, stack
-from .rounding import quantize
+from .checkpoint.layouts import from_awq, from_bitsandbytes, from_ggml, from_gptq, from_mxfp4, from_nvfp4
+from .models.decoding import compile_decoding
+from .models.pretrained import from_pretrained, problems
+from .models.swapping import swap_linears
+from .runtime.experts import Experts
+from .runtime.kernel import Kernel
+from .runtime.layers import Linear, SixteenBitWarning, UntunedWarning
+from .runtime.ops import Weight, matmul, moe, pack
+from .weights.quantized import Quantized, stack
+from .weights.rounding import quantize
 
 __all__ = [
     "Bundle",
@@ -34,6 +36,7 @@ __all__ = [
     "matmul",
     "moe",
     "pack",
+    "problems",
     "quantize",
     "stack",
     "swap_linears",

@@ -18,7 +18,7 @@ from torch import Tensor
 from tuning import Tuner, documented, shell
 
 import tuna_torch as tuna
-from tuna_torch import kernel, ops
+from tuna_torch.runtime import kernel, packings
 
 N, K = 256, 4096
 
@@ -56,8 +56,8 @@ def test_any_batch_and_shape(layer: Layer, n: int) -> None:
 
 @pytest.mark.parametrize("m", [5, 300])
 def test_capture_without_warm_up(layer: Layer, m: int) -> None:
-    ops._kernel.cache_clear()
-    ops._product.cache_clear()
+    packings._kernel.cache_clear()
+    packings.multiply_for.cache_clear()
     kernel._open_device(0)._modules.clear()
     x, graph = tokens(m), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

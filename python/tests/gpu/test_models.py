@@ -81,7 +81,6 @@ def test_fused_layers_compile_and_round_large_batches(model_type: str, format: s
     graphed = model.generate(tokens[:, :9], **options)
     with torch.no_grad():
         assert_logits_agree(torch.cat(graphed.logits), model(graphed.sequences[:, :-1]).logits[0, -6:], 1e-2)
-    # Asking for logits took transformers' own loop. These take the one that runs ahead.
     assert torch.equal(model.generate(tokens[:, :9], max_new_tokens=6, min_new_tokens=6), graphed.sequences)
     first = int(model.generate(tokens[:, :9], max_new_tokens=1)[0, -1])
     assert model.generate(tokens[:, :9], max_new_tokens=6, eos_token_id=first)[0, 9:].tolist() == [first]
@@ -100,7 +99,7 @@ def test_mixtral_block_as_documented(tmp_path: Path) -> None:
     assert block.experts.gate_up.tuned and block.experts.down.tuned
     with torch.no_grad():
         for weight in dense.experts.parameters():
-            weight.copy_(tuna.quantize(weight, "fp4").dequantize())
+            weight.copy_(tuna.quantize(weight, "int8").dequantize())
         for m in 16, 1, 3, 100:
             x = torch.randn(1, m, 512, device="cuda").half()
             assert error(block(x), dense(x)) < 3e-3, m

@@ -9,10 +9,9 @@ from small_models import assert_logits_agree
 
 
 def assert_packs_what_shapes_lists(served: list[Served], request: Request) -> None:
-    bundle = listed(request.folder, len(served), *request.shapes or ())
-    for result in served:
-        assert [family.attributes for family in bundle.families if family.attributes not in result.packed] == []
-        assert len(result.packed) == bundle.layer_count
+    problems = [{name: v for name, v in layer["problem"].items() if name != "top_k"} for layer in listed(request, len(served))]
+    assert problems[: len(served[0].packed)] == served[0].packed
+    assert [problem for result in served for problem in result.packed if problem not in problems] == []
 
 
 def assert_same_logits(served: list[Served], model: Any) -> None:

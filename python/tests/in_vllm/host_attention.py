@@ -4,16 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from vllm.v1.attention.backend import AttentionBackend
+
+from tuna_autotuner.engines.vllm import no_attention
 
 
-class HostBackend(AttentionBackend):
-    accept_output_buffer = True
-
-    @staticmethod
-    def get_name() -> str:
-        return "CUSTOM"
-
+class HostBackend(no_attention.Backend):
     @staticmethod
     def get_impl_cls() -> type:
         return HostAttention

@@ -3,31 +3,30 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import torch
-from on_cpu import CpuKernel, CpuProduct, ListedBundle
 from torch import Tensor
 
 import tuna_torch as tuna
-from tuna_bundle import Card
+from tuna_bundle import GPU
 
 SEQUENCE = torch.randint(256, (24,), generator=torch.Generator().manual_seed(0))
 
 
 @dataclass(frozen=True)
 class Request:
-    """With `shapes`, the bundle has what `tuna shapes --for vllm` lists given those flags. With None it is a real file."""
+    """With a `card`, the plugin takes itself to be on that, and stops at the first launch. Without, PyTorch multiplies."""
 
     folder: Path
-    shapes: Sequence[str] | None = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # vLLM's
-    environment: Mapping[str, str] = field(default_factory=lambda: {"TUNA_BUNDLE": "model.bundle"})
-    card: Card = field(default_factory=lambda: Card("NVIDIA H100 80GB HBM3", 90, 132))
+    environment: Mapping[str, str] = field(default_factory=dict)
+    card: GPU | None = None
     is_compiled: bool = False
 
 
@@ -44,7 +43,8 @@ def platform() -> str:
     return "host_platform.HostPlatform"
 
 
-def start(rendezvous: Path, rank: int, ranks: int) -> None:
+def start(entry_points: Path, rendezvous: Path, rank: int, ranks: int) -> None:
+    sys.path.append(str(entry_points))
     from vllm.config import VllmConfig, set_current_vllm_config
     from vllm.distributed import init_distributed_environment
 
@@ -53,7 +53,7 @@ def start(rendezvous: Path, rank: int, ranks: int) -> None:
         init_distributed_environment(ranks, rank, f"file://{rendezvous}", rank, "gloo")
 
 
-def serve(request: Request, bundle: ListedBundle | None) -> Served:
+def serve(request: Request) -> Served:
     from vllm import EngineArgs
     from vllm.config import set_current_vllm_config
     from vllm.distributed import destroy_model_parallel, initialize_model_parallel
@@ -61,7 +61,7 @@ def serve(request: Request, bundle: ListedBundle | None) -> Served:
 
     ranks = torch.distributed.get_world_size()
     options = {"quantization": "tuna", "enforce_eager": True, "max_model_len": 64, **request.options}
-    with _without_a_card(request, bundle), _log() as log, torch.no_grad():
+    with _without_a_card(request), _log() as log, torch.no_grad():
         arguments = EngineArgs(str(request.folder), skip_tokenizer_init=True, tensor_parallel_size=ranks, **options)
         config = arguments.create_engine_config()
         with set_current_vllm_config(config):
@@ -75,21 +75,20 @@ def serve(request: Request, bundle: ListedBundle | None) -> Served:
 
 
 @contextlib.contextmanager
-def _without_a_card(request: Request, bundle: ListedBundle | None) -> Iterator[None]:
+def _without_a_card(request: Request) -> Iterator[None]:
     from host_attention import HostLatentAttention
 
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch.dict(os.environ, request.environment))
         replacements: dict[str, Any] = {
-            "tuna_torch.ops.Kernel": CpuKernel,
-            "tuna_torch.ops.Product": CpuProduct,
             "vllm.model_executor.layers.mla.MLAAttention": HostLatentAttention,
             "vllm._custom_ops.topk_softmax": _route,
-            "tuna_vllm.rank.locate": lambda _: torch.device("cpu"),
-            "tuna_vllm.rank.card_of": lambda _: request.card,
         }
-        if bundle is not None:
-            replacements |= {f"tuna_vllm.{module}.Bundle": lambda _: bundle for module in ("rank", "options")}
+        if request.card is not None:
+            plugin = "tuna_autotuner.engines.vllm"
+            replacements |= {f"{plugin}.{module}.runs_in_pytorch": lambda: False for module in ("rank", "options")}
+            replacements[f"{plugin}.rank.locate"] = lambda _: torch.device("cpu")
+            replacements[f"{plugin}.rank.card_of"] = lambda _: request.card
         for name, replacement in replacements.items():
             patches.enter_context(mock.patch(name, replacement))
         yield
@@ -121,12 +120,12 @@ def _log() -> Iterator[list[str]]:
 def _logits(model: Any, config: Any, is_compiled: bool) -> Tensor:
     from vllm.forward_context import set_forward_context
 
-    from tuna_torch.routed import Routed
-    from tuna_vllm.linear import Product
+    from tuna_autotuner.engines.vllm.linear import Pieces
+    from tuna_torch.runtime.experts import Routed
 
     if is_compiled:
         for module in model.modules():
-            if isinstance(module, Product | Routed):
+            if isinstance(module, Pieces | Routed):
                 module.compile(backend="aot_eager", fullgraph=True, dynamic=True)
     with set_forward_context(None, config, num_tokens=len(SEQUENCE)):
         return model.compute_logits(model(SEQUENCE, torch.arange(len(SEQUENCE))))
@@ -136,7 +135,7 @@ def _weights(model: Any) -> dict[str, Tensor]:
     """Reads them as vLLM's latent attention does."""
     from vllm.model_executor.layers.quantization.utils.quant_utils import get_and_maybe_dequant_weights
 
-    from tuna_vllm.linear import TunaLinearMethod
+    from tuna_autotuner.engines.vllm.linear import TunaLinearMethod
 
     return {
         name: get_and_maybe_dequant_weights(layer, layer.weight.dtype)
@@ -146,6 +145,4 @@ def _weights(model: Any) -> dict[str, Tensor]:
 
 
 def _packed(model: Any) -> list[Mapping[str, Any]]:
-    from tuna_torch import ops
-
-    return [ops._packings[module.key].family.attributes for module in model.modules() if isinstance(module, tuna.Weight)]
+    return [module.problem for module in model.modules() if isinstance(module, tuna.Weight)]

@@ -7,14 +7,14 @@ pytest.importorskip("vllm")
 import torch
 from agreement import assert_packs_what_shapes_lists, assert_same_logits
 from kinds import KEPT, WITHOUT_KERNEL, weights_of, written
+from listed import load
 from on_rank import Request, Served
 from ranks import serve
 from samples import SAMPLES, error
-from small_models import load
 
-from tuna_vllm.shares import take_columns
+from tuna_torch.weights.slicing import take_columns
 
-pytestmark = [pytest.mark.usefixtures("cpu_kernels"), pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")
 
 PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["gate_proj", "up_proj"]}
 # Act-order cannot be split along k, and nor can a weight that is one block wide.
@@ -54,6 +54,7 @@ def test_fp8_blocks_split_between_blocks() -> None:
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("kind", WITHOUT_KERNEL)
 def test_a_format_with_no_kernel_is_quantised_again_if_asked(kind: str, ranks: int) -> None:
-    environment = {"TUNA_BUNDLE": "model.bundle", "TUNA_FORMAT": "int8"}
-    served = serve(Request(written(kind), ["--format", "int8"], environment=environment), ranks)
+    request = Request(written(kind), environment={"TUNA_FORMAT": "int8"})
+    served = serve(request, ranks)
+    assert_packs_what_shapes_lists(served, request)
     assert_holds_its_share(served, kind, 1e-2)  # int8's own error is 0.7%

@@ -9,17 +9,18 @@ import pytest
 pytest.importorskip("vllm")
 
 from kinds import written
+from listed import bundle_of, shapes
 from on_rank import Request
-from ranks import serve
+from ranks import listed, serve
 from safetensors.torch import load_file, save_file
-from small_models import INT4
 from support import HERE
 
-from tuna_bundle import BundleError, Card, NotInBundleError
+from tuna_autotuner.worker.faults import Fault
+from tuna_bundle import GPU, BundleError, NotInBundleError
 from tuna_torch import from_gptq
-from tuna_vllm.shares import take_columns
+from tuna_torch.weights.slicing import take_columns
 
-A6000 = Card("NVIDIA RTX A6000", 86, 84)
+A6000 = GPU("NVIDIA RTX A6000", 86, 84)
 INT4_FOR_THE_A6000 = {"TUNA_BUNDLE": str(HERE / "version1.bundle")}
 
 
@@ -41,7 +42,7 @@ def test_the_checkpoints_copy_is_freed() -> None:
 
 
 def test_nothing_changes_without_the_flag() -> None:
-    (served,) = serve(Request(written("dense"), INT4, {"quantization": None}))
+    (served,) = serve(Request(written("dense"), {"quantization": None}))
     assert (served.packed, served.log) == ([], [])
 
 
@@ -50,24 +51,29 @@ def test_nothing_changes_without_the_flag() -> None:
 )
 def test_a_missing_bundle(environment: dict[str, str], fault: str) -> None:
     with pytest.raises(BundleError, match=with_commands(fault)):
-        serve(Request(written("awq"), None, environment=environment))
+        serve(Request(written("awq"), environment=environment, card=A6000))
 
 
 def test_a_bundle_for_another_card() -> None:
-    card = Card("NVIDIA A100", 80, 108)
+    card = GPU("NVIDIA A100", 80, 108)
     with pytest.raises(NotInBundleError, match=with_commands("no code for this card, NVIDIA A100")):
-        serve(Request(written("awq"), None, environment=INT4_FOR_THE_A6000, card=card))
+        serve(Request(written("awq"), environment=INT4_FOR_THE_A6000, card=card))
 
 
-def test_a_bundle_for_another_split() -> None:
+def test_the_command_leads_to_a_bundle_for_its_split_and_no_other(tmp_path: Path) -> None:
+    rows = shapes(written("awq"), "--for", "vllm", "--tp", "2", "--batch", "1,256", "--act-quant", "fp8")
+    assert {row["name"] for row in rows} == {"qkv", "attn_out", "mlp_in", "mlp_out"}
+    environment = {"TUNA_BUNDLE": bundle_of(rows, tmp_path).path, "TUNA_ACT_QUANT": "fp8"}
+    for served in serve(Request(written("awq"), environment=environment), 2):
+        assert [problem["act_quant"] for problem in served.packed] == ["fp8"] * 8
     with pytest.raises(NotInBundleError, match=with_commands("another --tp: it lacks the shapes of 4 of the 8")):
-        serve(Request(written("awq"), ["--tp", "2"]))
+        serve(Request(written("awq"), environment=environment))
 
 
 def test_a_bundle_for_another_format() -> None:
     environment = {**INT4_FOR_THE_A6000, "TUNA_FORMAT": "nf4"}
-    with pytest.raises(NotInBundleError, match=with_commands("TUNA_FORMAT must pick one .*format=int4 group=128")):
-        serve(Request(written("dense"), None, environment=environment, card=A6000))
+    with pytest.raises(NotInBundleError, match=with_commands("TUNA_FORMAT and TUNA_GROUP must pick one .*format=int4 group=128")):
+        serve(Request(written("dense"), environment=environment, card=A6000))
 
 
 @pytest.mark.parametrize(
@@ -81,20 +87,18 @@ def test_unsupported_options(options: dict[str, Any], feature: str) -> None:
 
 def test_batch_invariance_is_refused() -> None:
     with pytest.raises(ValueError, match="does not support VLLM_BATCH_INVARIANT"):
-        serve(Request(written("awq"), environment={"TUNA_BUNDLE": "model.bundle", "VLLM_BATCH_INVARIANT": "1"}))
+        serve(Request(written("awq"), environment={"VLLM_BATCH_INVARIANT": "1"}))
 
 
 def test_8_bit_activations_are_only_for_a_bundle_that_has_them() -> None:
-    environment = {"TUNA_BUNDLE": "model.bundle", "TUNA_ACT_QUANT": "fp8"}
-    (served,) = serve(Request(written("awq"), ["--batch", "1,256", "--act-quant", "fp8"], environment=environment))
-    assert {problem["act_quant"] for problem in served.packed} == {"fp8"}
+    environment = {**INT4_FOR_THE_A6000, "TUNA_ACT_QUANT": "fp8"}
     with pytest.raises(NotInBundleError, match=with_commands("nothing for fp8 activations")):
         serve(Request(written("awq"), environment=environment))
 
 
 def test_a_format_with_no_kernel() -> None:
     with pytest.raises(ValueError, match=r"_proj: tuna has no kernel for its .*float8.*set TUNA_FORMAT"):
-        serve(Request(written("compressed fp8 by small block"), ["--format", "int8"]))
+        serve(Request(written("compressed fp8 by small block")))
 
 
 def test_act_order_cannot_be_split_along_k() -> None:
@@ -110,3 +114,5 @@ def test_a_checkpoint_that_lacks_part_of_a_fused_layer(tmp_path: Path) -> None:
     save_file({name: t for name, t in tensors.items() if "0.mlp.up_proj" not in name}, tmp_path / "model.safetensors")
     with pytest.raises(ValueError, match="gate_up_proj: the checkpoint gives 256 of its 512 rows"):
         serve(Request(tmp_path))
+    with pytest.raises(Fault, match="gate_up_proj: the checkpoint gives 256 of its 512 rows"):
+        listed(Request(tmp_path), 1)

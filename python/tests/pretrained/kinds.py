@@ -55,7 +55,7 @@ WITHOUT_KERNEL: dict[str, Writer] = {
 def written(kind: str) -> Path:
     """Returns the folder of a kind's checkpoint. The kind "dense" is the model before it was quantised."""
     if "TUNA_CHECKPOINTS" not in os.environ:
-        pytest.skip("needs the tools' checkpoints: run make test-checkpoints or make test-vllm")
+        pytest.skip("needs the tools' checkpoints: run make test-python")
     return Path(os.environ["TUNA_CHECKPOINTS"], kind, "model").resolve()
 
 

@@ -5,17 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from on_cpu import ListedBundle
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
-
-import tuna_torch as tuna
 
 WORDS = 256
 SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32}
 TOKENS = torch.randint(WORDS, (16, 3), generator=torch.Generator().manual_seed(0))
 
-INT4 = ("--format", "int4", "--group", "32")
+INT4: dict[str, Any] = {"format": "int4", "group": 32}
 TWO_OF_FOUR = {"num_experts_per_tok": 2, "num_local_experts": 4}
 LATENT = {"q_lora_rank": 64, "kv_lora_rank": 32, "qk_rope_head_dim": 32, "qk_nope_head_dim": 32, "v_head_dim": 32}
 ARCHITECTURES: dict[str, dict[str, Any]] = {
@@ -55,14 +52,6 @@ def tokenizer() -> Any:
 def set_quantization(folder: Path, **settings: Any) -> None:
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps({**config, "quantization_config": settings}))
-
-
-def load(folder: Path, *flags: str, **options: Any) -> Any:
-    """Loads a folder with the problems that `tuna shapes` gives for it, and checks that it uses them all."""
-    bundle = ListedBundle(folder, *flags)
-    model = tuna.from_pretrained(folder, bundle, **options)
-    assert sum(isinstance(module, tuna.Weight) for module in model.modules()) == bundle.layer_count
-    return model
 
 
 def assert_same_logits(model: Any, reference: Any, tolerance: float = 5e-3) -> None:

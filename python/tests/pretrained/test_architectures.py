@@ -9,14 +9,12 @@ import pytest
 pytest.importorskip("transformers")
 
 import torch
-from on_cpu import ListedBundle
-from small_models import ARCHITECTURES, INT4, TOKENS, TWO_OF_FOUR, assert_same_logits, load, small, tokenizer
+from listed import load
+from small_models import ARCHITECTURES, INT4, TOKENS, TWO_OF_FOUR, assert_same_logits, small, tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from tuning import documented
 
 import tuna_torch as tuna
-
-pytestmark = pytest.mark.usefixtures("cpu_kernels")
 
 
 def rounded(reference: Any, model: Any, format: str, **options: Any) -> Any:
@@ -36,13 +34,13 @@ def rounded(reference: Any, model: Any, format: str, **options: Any) -> Any:
 def test_same_logits_as_transformers(model_type: str, original_names: bool, tmp_path: Path) -> None:
     reference = small(model_type, **ARCHITECTURES[model_type])
     reference.save_pretrained(tmp_path, save_original_format=original_names, max_shard_size="300KB")
-    model = load(tmp_path, *INT4)
+    model = load(tmp_path, **INT4)
     assert_same_logits(model, rounded(reference, model, "int4", group=32), 1e-2)
-    assert_same_logits(load(tmp_path, "--unfused", *INT4), reference, 1e-2)
+    assert_same_logits(load(tmp_path, unfused=True, **INT4), reference, 1e-2)
 
 
 def test_no_dense_weight_is_ever_made(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    from tuna_torch.replacing import Replacements
+    from tuna_torch.models.replacing import Replacements
 
     small("mixtral", **TWO_OF_FOUR).save_pretrained(tmp_path)
     put_in = Replacements.put_in
@@ -53,26 +51,21 @@ def test_no_dense_weight_is_ever_made(tmp_path: Path, monkeypatch: pytest.Monkey
         put_in(self, model)
 
     monkeypatch.setattr(Replacements, "put_in", measure)
-    load(tmp_path, *INT4)
+    load(tmp_path, **INT4)
     assert sizes == [2] * 12
 
 
 def test_says_what_stays_in_16_bits(tmp_path: Path) -> None:
-    small("llama").config.save_pretrained(tmp_path)
-    bundle = ListedBundle(tmp_path, "--unfused", *INT4)
-    for family in bundle.families:
-        if family.attributes["n"] == 256:
-            family.attributes["n"] = 200
     small("llama", intermediate_size=200).save_pretrained(tmp_path)  # no kernel takes k = 200
     with pytest.warns(tuna.SixteenBitWarning, match=r"16 bits: model.layers.\*.mlp.down_proj \(2\)$"):
-        tuna.from_pretrained(tmp_path, bundle)
+        load(tmp_path, **INT4)
 
 
 def test_generates_with_the_checkpoints_settings(tmp_path: Path) -> None:
     saved = small("llama", torch.bfloat16)
     saved.generation_config.max_new_tokens = 3
     saved.save_pretrained(tmp_path)
-    model = load(tmp_path, *INT4)
+    model = load(tmp_path, **INT4)
     assert (model.dtype, model.training) == (torch.bfloat16, False)
     assert model.generate(TOKENS).shape == (16, 6)
 
@@ -81,7 +74,7 @@ def test_a_pretrained_model_still_answers() -> None:
     from huggingface_hub import snapshot_download
 
     folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
-    model = load(folder, "--format", "int8", "--act", "fp16", dtype=torch.float16)
+    model = load(folder, dtype=torch.float16)
     words = AutoTokenizer.from_pretrained(folder)
     prompt = words("The capital of France is", return_tensors="pt")
     assert "Paris" in words.decode(model.generate(**prompt, max_new_tokens=3, do_sample=False)[0])

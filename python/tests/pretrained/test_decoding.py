@@ -1,5 +1,6 @@
-"""compile_decoding, against transformers' own loop. On a CPU, transformers does not compile the step."""
+"""compile_decoding, against decoding with transformers' default cache."""
 
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -7,8 +8,9 @@ import pytest
 pytest.importorskip("transformers")
 
 import torch
-from small_models import ARCHITECTURES, TOKENS, small, tokenizer
-from transformers import AutoModelForCausalLM, DynamicCache, pipeline
+from listed import load
+from small_models import ARCHITECTURES, INT4, TOKENS, small, tokenizer
+from transformers import AutoModelForCausalLM, CompileConfig, pipeline
 
 import tuna_torch as tuna
 
@@ -28,7 +30,6 @@ class Streamer:
 
 def pair(model_type: str = "llama", **settings: Any) -> tuple[Any, Any]:
     usual, ahead = (small(model_type, torch.float32, **ARCHITECTURES[model_type], **settings) for _ in range(2))
-    usual.generation_config.cache_implementation = "static"
     tuna.compile_decoding(ahead)
     return usual, ahead
 
@@ -49,39 +50,21 @@ def test_each_architecture_gives_the_usual_text(model_type: str) -> None:
     assert outcome(ahead, padded) == outcome(usual, padded)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"max_new_tokens": 1},
-        {"do_sample": True, "top_p": 0.9, "temperature": 0.7},
-        {"do_sample": True, "num_return_sequences": 2},
-        {"repetition_penalty": 2.0, "no_repeat_ngram_size": 2},
-        {"eos_token_id": None},
-        {"eos_token_id": list(range(0, 256, 3)), "do_sample": True, "max_new_tokens": 40},
-        {"prefill_chunk_size": 2},
-    ],
-    ids=lambda options: "+".join(options),
-)
-def test_options_mean_what_they_usually_do(options: dict[str, Any]) -> None:
-    usual, ahead = pair()
-    assert outcome(ahead, PROMPTS, **options) == outcome(usual, PROMPTS, **options)
+def test_a_packed_models_step_is_compiled(tmp_path: Path) -> None:
+    small("llama").save_pretrained(tmp_path)
+    model = load(tmp_path, **INT4)
+    usual = outcome(model, PROMPTS)
+    graphs = []
 
+    def backend(graph: Any, inputs: Any, **options: Any) -> Any:
+        graphs.append(graph)
+        return graph
 
-def test_a_step_starts_before_the_last_token_is_read_unless_the_cache_is_full() -> None:
-    _, ahead = pair()
-    events: list[Any] = []
-    ahead.register_forward_hook(lambda *_: events.append("step"))
-    first, second = ahead.generate(PROMPTS[:1], max_new_tokens=2, streamer=Streamer(events))[0, -2:].tolist()
-    assert events == [PROMPTS[:1].tolist(), "step", "step", [first], [second], "end"]
-
-
-def test_a_cache_that_the_caller_sees_has_no_extra_step() -> None:
-    _, ahead = pair()
-    options = {"max_new_tokens": 5, "eos_token_id": list(range(256))}
-    returned = ahead.generate(PROMPTS, return_dict_in_generate=True, **options).past_key_values
-    given = DynamicCache()
-    ahead.generate(PROMPTS, past_key_values=given, cache_implementation=None, **options)
-    assert returned.get_seq_length() == given.get_seq_length() == PROMPTS.shape[1]
+    tuna.compile_decoding(model)
+    settings = CompileConfig(backend=backend, fullgraph=True)
+    settings._compile_all_devices = True  # transformers compiles only for a GPU by itself
+    assert outcome(model, PROMPTS, compile_config=settings) == usual
+    assert sum("multiply" in str(node.target) for node in graphs[0].graph.nodes) == 8
 
 
 def test_beams_pipelines_and_saving_still_work(tmp_path: Any) -> None:

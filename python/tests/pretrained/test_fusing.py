@@ -8,16 +8,15 @@ import pytest
 pytest.importorskip("transformers")
 
 import torch
-from on_cpu import ListedBundle
+from listed import bundle_of, load
 from samples import error
-from small_models import ARCHITECTURES, INT4, TOKENS, load, small
+from small_models import ARCHITECTURES, INT4, TOKENS, small
 from torch import nn
 from torch.nn import functional
 
 import tuna_torch as tuna
-from tuna_torch import fused, gates
-
-pytestmark = pytest.mark.usefixtures("cpu_kernels")
+from tuna_torch.models import fused
+from tuna_torch.runtime import gates
 
 
 def saved(model_type: str, folder: Path, **settings: Any) -> Path:
@@ -42,7 +41,7 @@ def products(model: Any) -> list[str]:
     ],
 )
 def test_a_block_takes_few_products(model_type: str, settings: dict[str, Any], wanted: list[str], tmp_path: Path) -> None:
-    assert products(load(saved(model_type, tmp_path, **settings), *INT4)) == wanted
+    assert products(load(saved(model_type, tmp_path, **settings), **INT4)) == wanted
 
 
 def test_a_gate_with_any_difference_is_not_the_kernels() -> None:
@@ -69,7 +68,7 @@ def test_a_gate_with_any_difference_is_not_the_kernels() -> None:
 
 def test_joined_layers_are_right_in_any_order(tmp_path: Path) -> None:
     folder = saved("qwen2", tmp_path)
-    joined, apart = (load(folder, *flags, *INT4).model.layers[0].self_attn for flags in ([], ["--unfused"]))
+    joined, apart = (load(folder, unfused, **INT4).model.layers[0].self_attn for unfused in (False, True))
     x, other = torch.randn(2, 3, 128).half().unbind()
     assert (joined.k_proj.weight.shape, joined.k_proj.weight.dtype) == ((64, 128), torch.float16)
     for name, given in ("q", x), ("v", other), ("k", x), ("k", x), ("q", other), ("q", x), ("change", x), ("v", x):
@@ -81,7 +80,7 @@ def test_joined_layers_are_right_in_any_order(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("model_type", ["qwen2", "qwen3_moe"])
 def test_the_model_compiles_as_one_graph(model_type: str, tmp_path: Path) -> None:
-    model = load(saved(model_type, tmp_path), *INT4)
+    model = load(saved(model_type, tmp_path), **INT4)
     graphs = []
 
     def backend(graph: Any, inputs: Any) -> Any:
@@ -110,11 +109,15 @@ def test_only_a_router_that_renormalises_is_shortened(renormalises: bool) -> Non
 
 def test_only_large_batches_have_8_bit_activations(tmp_path: Path) -> None:
     folder = saved("llama", tmp_path)
-    bundle = ListedBundle(folder, *INT4, "--batch", "1,256", "--act-quant", "fp8")
-    exact, rounded = (tuna.from_pretrained(folder, bundle, act_quant=kind) for kind in (None, "FP8"))
+    bundle = bundle_of(tuna.problems(folder, act_quant="fp8", **INT4), tmp_path)
+    exact, rounded = (tuna.from_pretrained(folder, bundle, act_quant=kind, device="cpu") for kind in (None, "FP8"))
     tokens = torch.randint(256, (1, 256))
     with torch.no_grad():
         assert torch.equal(rounded(tokens[:, :255]).logits, exact(tokens[:, :255]).logits)
         assert 0.01 < error(rounded(tokens).logits, exact(tokens).logits) < 0.2
     with pytest.raises(tuna.NotInBundleError, match="give `tuna shapes` --act-quant int8"):
-        tuna.from_pretrained(folder, bundle, act_quant="int8")
+        tuna.from_pretrained(folder, bundle, act_quant="int8", device="cpu")
+
+
+def test_q_k_and_v_are_joined_though_each_has_the_output_layers_shape(tmp_path: Path) -> None:
+    assert products(load(saved("llama", tmp_path, num_key_value_heads=4))) == ["128", "128", "384", "512 gate"]

@@ -10,19 +10,19 @@ pytest.importorskip("transformers")
 import torch
 from expert_checkpoints import write_gpt_oss, write_int4_mixtral, write_nvfp4_mixtral
 from kinds import KEPT, WITHOUT_KERNEL, weights_of, written
-from on_cpu import ListedBundle, values
+from listed import load, values
 from samples import error
-from small_models import assert_same_logits, load
+from small_models import assert_same_logits
 from transformers import AutoModelForCausalLM, Mxfp4Config
 
 import tuna_torch as tuna
 
-pytestmark = [pytest.mark.usefixtures("cpu_kernels"), pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.mark.parametrize("name", KEPT)
 def test_a_checkpoint_keeps_its_values(name: str) -> None:
-    model = load(written(name), "--unfused")
+    model = load(written(name), unfused=True)
     reference = AutoModelForCausalLM.from_pretrained(written("dense"), dtype=model.dtype)
     for layer, weight in weights_of(name).items():
         assert error(values(model.get_submodule(layer).weight), weight) < 4e-3, layer  # some tools round to bfloat16
@@ -34,9 +34,9 @@ def test_a_checkpoint_keeps_its_values(name: str) -> None:
 @pytest.mark.parametrize("name", WITHOUT_KERNEL)
 def test_a_format_with_no_kernel_is_quantised_again_only_if_asked(name: str) -> None:
     folder = written(name)
-    with pytest.raises(ValueError, match=r"layers.0.self_attn.q_proj: tuna has no kernel for its .*float8.* each 32: .*format="):
-        tuna.from_pretrained(folder, ListedBundle(folder, "--format", "int8"))
-    model = load(folder, "--unfused", "--format", "int8", format="int8")
+    with pytest.raises(ValueError, match=r"layers.0.self_attn.q_proj: tuna has no kernel for its .*float8.* each 32: .*a format"):
+        tuna.from_pretrained(folder, device="cpu")
+    model = load(folder, unfused=True, format="int8")
     for layer, weight in weights_of(name).items():
         assert error(values(model.get_submodule(layer).weight), weight) < 1e-2, layer  # int8's own error is 0.7%
 

@@ -43,6 +43,14 @@ def change(folder: Path, edit: Callable[[dict[str, Tensor]], Any]) -> None:
     save_file(tensors, folder / "model.safetensors")
 
 
+def assert_refused(folder: Path, bundle: tuna.Bundle, message: str) -> None:
+    """The listing refuses as the load does, and so before any tuning."""
+    with pytest.raises(ValueError, match=message):
+        tuna.from_pretrained(folder, bundle)
+    with pytest.raises(ValueError, match=message):
+        tuna.problems(folder)
+
+
 def test_a_real_bundle_packs_and_launches(gptq: Path, bundle: tuna.Bundle, launch_log: Path) -> None:
     model = tuna.from_pretrained(gptq, bundle.path)
     launch_log.write_text("")
@@ -67,8 +75,7 @@ def test_a_real_bundle_packs_and_launches(gptq: Path, bundle: tuna.Bundle, launc
 )
 def test_tensors_that_cannot_be_used(gptq: Path, bundle: tuna.Bundle, edit: Callable[..., Any], message: str) -> None:
     change(gptq, edit)
-    with pytest.raises(ValueError, match=message):
-        tuna.from_pretrained(gptq, bundle)
+    assert_refused(gptq, bundle, message)
 
 
 @pytest.mark.parametrize(
@@ -83,8 +90,7 @@ def test_tensors_that_cannot_be_used(gptq: Path, bundle: tuna.Bundle, edit: Call
 )
 def test_settings_that_cannot_be_followed(gptq: Path, bundle: tuna.Bundle, settings: dict[str, Any], message: str) -> None:
     set_quantization(gptq, **settings)
-    with pytest.raises(ValueError, match=message):
-        tuna.from_pretrained(gptq, bundle)
+    assert_refused(gptq, bundle, message)
 
 
 def test_settings_in_a_sidecar_with_a_byte_order_mark(gptq: Path, bundle: tuna.Bundle) -> None:

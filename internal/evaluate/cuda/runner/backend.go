@@ -10,10 +10,10 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // Backend compiles CUDA through NVRTC, or nvcc.
@@ -30,34 +30,34 @@ func OpenBackend(driver cuda.Version, archs ...int) (Backend, error) {
 }
 
 // OpenBackendFor is OpenBackend, with nvcc too if one of the kernels needs it.
-func OpenBackendFor(ctx context.Context, all []*kernels.Kernel, driver cuda.Version, archs ...int) (Backend, error) {
+func OpenBackendFor(ctx context.Context, all []*manifest.Kernel, driver cuda.Version, archs ...int) (Backend, error) {
 	b, err := OpenBackend(driver, archs...)
-	if err == nil && slices.ContainsFunc(all, (*kernels.Kernel).NeedsNVCC) {
+	if err == nil && slices.ContainsFunc(all, (*manifest.Kernel).NeedsNVCC) {
 		err = b.UseNVCC(ctx, driver, archs...)
 	}
 	return b, err
 }
 
 // Toolchain returns the version of the kernel's compiler.
-func (b Backend) Toolchain(k *kernels.Kernel) string { return b.Version(k.NeedsNVCC()) }
+func (b Backend) Toolchain(k *manifest.Kernel) string { return b.Version(k.NeedsNVCC()) }
 
 // NewRunner implements evaluate.Backend.
 func (b Backend) NewRunner(card *evaluate.Card) evaluate.Runner { return New(card, b.Pool) }
 
 // CompileSetup implements evaluate.Backend.
-func (b Backend) CompileSetup(ctx context.Context, arch int, in *kernels.Instance) error {
+func (b Backend) CompileSetup(ctx context.Context, arch int, in *manifest.Instance) error {
 	_, err := compileSetup(ctx, b.Pool, arch, in)
 	return err
 }
 
 // Compile implements evaluate.Backend.
-func (b Backend) Compile(ctx context.Context, arch int, in *kernels.Instance, config rules.Values) (plan.Resources, error) {
+func (b Backend) Compile(ctx context.Context, arch int, in *manifest.Instance, config rules.Values) (plan.Resources, error) {
 	_, used, err := compileConfig(ctx, b.Pool, arch, in, config)
 	return used, err
 }
 
 // compileSetup returns what all of a problem's configs share, ready to run.
-func compileSetup(ctx context.Context, pool *compile.Pool, arch int, in *kernels.Instance) (*plan.Setup, error) {
+func compileSetup(ctx context.Context, pool *compile.Pool, arch int, in *manifest.Instance) (*plan.Setup, error) {
 	setup, err := in.Setup()
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func compileSetup(ctx context.Context, pool *compile.Pool, arch int, in *kernels
 
 // compileConfig returns a config's plan, ready to run, and the most that any of its launches uses.
 func compileConfig(
-	ctx context.Context, pool *compile.Pool, arch int, in *kernels.Instance, config rules.Values,
+	ctx context.Context, pool *compile.Pool, arch int, in *manifest.Instance, config rules.Values,
 ) (plan.Plan, plan.Resources, error) {
 	call, err := legalPlan(in, config)
 	if err != nil {
@@ -100,7 +100,7 @@ func link(ctx context.Context, pool *compile.Pool, arch int, gpu gpus.Spec, laun
 	return most, err
 }
 
-func legalPlan(in *kernels.Instance, config rules.Values) (*plan.Plan, error) {
+func legalPlan(in *manifest.Instance, config rules.Values) (*plan.Plan, error) {
 	if err := in.Check(config); err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/gpu/child"
 	"github.com/tuna-autotuner/tuna/internal/gpu/fakedriver"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 func TestScreen_BlamesOnlyTheFaultyConfig(t *testing.T) {
@@ -34,13 +34,10 @@ func TestScreen_BlamesOnlyTheFaultyConfig(t *testing.T) {
 	} {
 		t.Run(c.habit, func(t *testing.T) {
 			f := newFixture(t, "in_place=true")
-			if c.habit == "hang" {
-				f.Timeout = time.Second
-			}
 			readings := f.screen("good " + c.habit + " good")
-			wantSamples(t, readings[0].Samples, screenRounds, 100)
+			wantSamples(t, readings[0].Samples, evaluate.ScreenRounds, 100)
 			wantFailure(t, readings[1], c.failure, c.words)
-			wantSamples(t, readings[2].Samples, screenRounds, 100)
+			wantSamples(t, readings[2].Samples, evaluate.ScreenRounds, 100)
 			if got := f.count("context"); got != c.contexts {
 				t.Errorf("%d workers started, not %d", got, c.contexts)
 			}
@@ -51,7 +48,7 @@ func TestScreen_BlamesOnlyTheFaultyConfig(t *testing.T) {
 func TestScreen_ACrashThatDoesNotRepeatIsNotBlamed(t *testing.T) {
 	f := newFixture(t, "")
 	readings := f.screen("saboteur good")
-	wantSamples(t, readings[1].Samples, screenRounds, 100)
+	wantSamples(t, readings[1].Samples, evaluate.ScreenRounds, 100)
 	if got := f.count("context"); got != 2 {
 		t.Errorf("%d workers started, not 2", got)
 	}
@@ -63,12 +60,12 @@ func TestScreen_AKillFromOutsideIsNobodysFault(t *testing.T) {
 	if len(readings) != 1 || !errors.Is(err, child.ErrKilled) {
 		t.Errorf("got %v and the error %v", readings, err)
 	}
-	wantSamples(t, f.screen("good")[0].Samples, screenRounds, 100)
+	wantSamples(t, f.screen("good")[0].Samples, evaluate.ScreenRounds, 100)
 }
 
 func TestScreen_CancellingKillsAHungWorker(t *testing.T) {
 	f := newFixture(t, "")
-	f.Timeout = time.Hour
+	t.Setenv(fakedriver.HangVariable, "0")
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		for f.count("launch") < 2 { // the reference, and then the hang
@@ -93,7 +90,7 @@ func TestScreen_WaitingForTheCardIsNoTimeout(t *testing.T) {
 	for f.count("launch") == launches {
 		time.Sleep(5 * time.Millisecond)
 	}
-	wantSamples(t, f.screen("good")[0].Samples, screenRounds, 100)
+	wantSamples(t, f.screen("good")[0].Samples, evaluate.ScreenRounds, 100)
 }
 
 func TestScreen_ACrashingReferenceIsNoConfigsFault(t *testing.T) {
@@ -118,7 +115,7 @@ func TestScreen_AProblemTooLargeStopsNoOther(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	f.use(fakedriver.Current().Manifest(), "")
-	wantSamples(t, f.screen("good")[0].Samples, screenRounds, 100)
+	wantSamples(t, f.screen("good")[0].Samples, evaluate.ScreenRounds, 100)
 }
 
 // Each problem takes over half of the card, and a leak of one workspace a trial would fill it.
@@ -128,9 +125,9 @@ func TestScreen_ProblemsTakeTurnsAtMemoryAndLeakNone(t *testing.T) {
 	first := f.in
 	f.use(fakedriver.Current().Manifest(), "n=1001")
 	for range 30 {
-		for _, in := range []*kernels.Instance{first, f.in} {
+		for _, in := range []*manifest.Instance{first, f.in} {
 			f.in = in
-			wantSamples(t, f.screen("good")[0].Samples, screenRounds, 100)
+			wantSamples(t, f.screen("good")[0].Samples, evaluate.ScreenRounds, 100)
 		}
 	}
 	if got := f.count("context"); got != 1 {

@@ -12,9 +12,7 @@ import (
 )
 
 func within(t *testing.T, limit time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
-	t.Cleanup(cancel)
-	return ctx
+	return fakedriver.Within(t.Context(), limit)
 }
 
 // Loading cuBLAS can use up the time that is left. All that is known by then is a lone launch of each,

@@ -8,9 +8,9 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/worker"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 // InspectOptions says what to put into a run, and what to take out.
@@ -25,7 +25,7 @@ var inspections atomic.Int64
 
 // Inspect verifies one config on a private copy of its problem.
 func (r *Runner) Inspect(
-	ctx context.Context, in *kernels.Instance, config rules.Values, o InspectOptions,
+	ctx context.Context, in *manifest.Instance, config rules.Values, o InspectOptions,
 ) (plan.Reading, map[string][]byte, error) {
 	pending := r.startCompiling(ctx, in, config)[0]
 	shared, err := r.problem(ctx, in)
@@ -35,15 +35,15 @@ func (r *Runner) Inspect(
 	setup := *shared.Setup
 	setup.Key += fmt.Sprint(" inspection ", inspections.Add(1))
 	defer r.release(setup.Key)
-	private := &worker.Open{Device: shared.Device, Tools: shared.Tools, Setup: &setup, Data: o.Data}
-	reply, err := r.runAlone(ctx, private, pending, worker.Run{Launches: screenLaunches, Read: o.Read, TwoStreams: o.Repeats})
+	private := &worker.Open{Device: shared.Device, Method: shared.Method, Tools: shared.Tools, Setup: &setup, Data: o.Data}
+	reply, err := r.runAlone(ctx, private, pending, worker.Run{Launches: evaluate.ScreenLaunches, Read: o.Read, TwoStreams: o.Repeats})
 	reading, err := readingOf(reply, err)
 	return reading, reply.Buffers, err
 }
 
 // Once verifies one config with a single launch in this process, where a profiler or a sanitizer
 // can watch it. From then on the pool compiles with line information.
-func (b Backend) Once(ctx context.Context, d cuda.Device, in *kernels.Instance, config rules.Values) (plan.Reading, error) {
+func (b Backend) Once(ctx context.Context, d cuda.Device, in *manifest.Instance, config rules.Values) (plan.Reading, error) {
 	b.Options = []string{"-lineinfo"}
 	r := New(evaluate.NewCard(d), b.Pool) // only to compile: its worker never starts
 	pending := r.startCompiling(ctx, in, config)[0]

@@ -10,6 +10,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/gpu/fakedriver"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/kernels"
@@ -17,6 +18,7 @@ import (
 
 // These tests run the real runner, compilers and worker on the fake driver.
 func TestMain(m *testing.M) {
+	fakedriver.UseClock()
 	Serve()
 	card := fakedriver.H100
 	card.ClockPercent = 90
@@ -35,7 +37,7 @@ type fixture struct {
 	*Runner
 	t       *testing.T
 	backend Backend
-	in      *kernels.Instance
+	in      *manifest.Instance
 	log     string
 }
 
@@ -47,6 +49,7 @@ func newFixture(t *testing.T, problem string) *fixture {
 		t.Skip(err)
 	}
 	t.Cleanup(backend.Close)
+	t.Setenv(fakedriver.ClockVariable, fakedriver.NewClock(t))
 	f := &fixture{Runner: New(evaluate.NewCard(device), backend.Pool), t: t, backend: backend}
 	t.Cleanup(f.Close)
 	f.log = filepath.Join(t.TempDir(), "log")

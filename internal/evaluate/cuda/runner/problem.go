@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/worker"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
 
 var toolsUnit = &plan.Unit{
@@ -29,7 +30,7 @@ type problem struct {
 }
 
 // problem returns the request that opens an instance in the worker.
-func (r *Runner) problem(ctx context.Context, in *kernels.Instance) (*worker.Open, error) {
+func (r *Runner) problem(ctx context.Context, in *manifest.Instance) (*worker.Open, error) {
 	entry, _ := r.problems.LoadOrStore(in, new(problem))
 	p := entry.(*problem)
 	p.Lock()
@@ -48,7 +49,7 @@ func (r *Runner) problem(ctx context.Context, in *kernels.Instance) (*worker.Ope
 	return open, nil
 }
 
-func (r *Runner) compileProblem(ctx context.Context, in *kernels.Instance) (*worker.Open, error) {
+func (r *Runner) compileProblem(ctx context.Context, in *manifest.Instance) (*worker.Open, error) {
 	device := r.card.Device
 	waitForTools := inBackground(func() ([]byte, error) {
 		launches := []plan.Launch{{Unit: toolsUnit, Entry: "fill"}} // any entry brings the whole cubin
@@ -60,11 +61,11 @@ func (r *Runner) compileProblem(ctx context.Context, in *kernels.Instance) (*wor
 	if err != nil {
 		return nil, err
 	}
-	return &worker.Open{Device: device.Index, Tools: tools, Setup: setup}, toolsErr
+	return &worker.Open{Device: device.Index, Method: evaluate.TheMethod, Tools: tools, Setup: setup}, toolsErr
 }
 
 // Release frees what a problem holds on the device.
-func (r *Runner) Release(in *kernels.Instance) {
+func (r *Runner) Release(in *manifest.Instance) {
 	entry, found := r.problems.LoadAndDelete(in)
 	if !found {
 		return
@@ -81,7 +82,7 @@ func (r *Runner) Release(in *kernels.Instance) {
 type pendingPlan func() (plan.Plan, error)
 
 // startCompiling compiles configs side by side, while the caller goes on.
-func (r *Runner) startCompiling(ctx context.Context, in *kernels.Instance, configs ...rules.Values) []pendingPlan {
+func (r *Runner) startCompiling(ctx context.Context, in *manifest.Instance, configs ...rules.Values) []pendingPlan {
 	pending := make([]pendingPlan, len(configs))
 	for i, config := range configs {
 		pending[i] = inBackground(func() (plan.Plan, error) {

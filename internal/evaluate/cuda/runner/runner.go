@@ -15,6 +15,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/worker"
 	"github.com/tuna-autotuner/tuna/internal/gpu/child"
+	"github.com/tuna-autotuner/tuna/internal/gpu/clock"
 	"github.com/tuna-autotuner/tuna/internal/gpu/compile"
 )
 
@@ -35,7 +36,7 @@ type Runner struct {
 	Timeout time.Duration // for one config's run, not counting its wait for the card
 
 	pool     *compile.Pool
-	problems sync.Map // *problem by *kernels.Instance
+	problems sync.Map // *problem by *manifest.Instance
 	card     *evaluate.Card
 
 	// These belong to whoever has the card's turn.
@@ -46,7 +47,8 @@ type Runner struct {
 // New returns a runner, whose worker starts when it is first needed.
 func New(card *evaluate.Card, pool *compile.Pool) *Runner {
 	r := &Runner{Timeout: 10 * time.Second, pool: pool, card: card}
-	r.process.Role = role
+	r.process.Program = child.Copy(role)
+	r.process.WithTimeout = clock.WithTimeout
 	return r
 }
 

@@ -5,19 +5,17 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/worker"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
 )
-
-const finalWindowUS = 2000
 
 // finalRun checks one launch before the rounds, since the repeated launch comes after them.
 func finalRun(o evaluate.TimeOptions) worker.Run {
 	return worker.Run{
 		Launches: 1,
 		Rounds:   max(o.Rounds, 1),
-		WindowUS: finalWindowUS,
+		WindowUS: evaluate.FinalWindowUS,
 		Final:    true,
 		Cublas:   o.Cublas,
 		Floor:    o.Floor,
@@ -28,7 +26,7 @@ func finalRun(o evaluate.TimeOptions) worker.Run {
 // Time verifies configs, times them and the baselines in turn, and verifies them again. Under a
 // deadline it takes fewer rounds, or returns context.DeadlineExceeded if too few fit.
 func (r *Runner) Time(
-	ctx context.Context, in *kernels.Instance, configs []rules.Values, o evaluate.TimeOptions,
+	ctx context.Context, in *manifest.Instance, configs []rules.Values, o evaluate.TimeOptions,
 ) (evaluate.Timing, error) {
 	plans := r.startCompiling(ctx, in, configs...)
 	open, err := r.problem(ctx, in)

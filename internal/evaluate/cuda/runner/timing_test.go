@@ -39,7 +39,7 @@ func TestTime_VerifiesAgainAfterwards(t *testing.T) {
 func TestScreen_AClearlySlowerConfigGetsOneSample(t *testing.T) {
 	f := newFixture(t, "")
 	readings := must(f.Screen(t.Context(), f.in, f.configs("good/50 good/200"), 50))
-	wantSamples(t, readings[0].Samples, screenRounds, 50)
+	wantSamples(t, readings[0].Samples, evaluate.ScreenRounds, 50)
 	if slow := readings[1].Samples; len(slow) != 1 || slow[0] < 200 || slow[0] > 200+fakedriver.LaunchUS+0.1 {
 		t.Errorf("got the samples %v", slow)
 	}
@@ -50,7 +50,7 @@ func TestAnInPlaceKernelIsTimedOnFreshData(t *testing.T) {
 	// The larger buffer has only two copies, which is fewer than a sample's window has room for.
 	for _, problem := range []string{"in_place=true", "in_place=true n=100000"} {
 		f := newFixture(t, problem)
-		wantSamples(t, f.screen("sorts/50")[0].Samples, screenRounds, 50)
+		wantSamples(t, f.screen("sorts/50")[0].Samples, evaluate.ScreenRounds, 50)
 		timing := f.time("sorts/50 sorts/20000", evaluate.TimeOptions{Rounds: 3, Hot: true})
 		wantSamples(t, timing.Readings[0].Samples, 3, 50)
 		wantSamples(t, timing.Hot[0], 3, 50)

@@ -2,35 +2,22 @@ package runner
 
 import (
 	"context"
-	"time"
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/worker"
+	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/kernels"
-)
-
-const (
-	// A kernel that leaves state behind is right only the first time.
-	screenLaunches = 2
-	screenRounds   = 3
-	screenWindowUS = 300
-	clearlySlower  = 1.4 // times the best
-
-	// The long check. docs/measuring.md says what it catches.
-	longCheckLaunches = 1000
-	longCheckTime     = 250 * time.Millisecond
 )
 
 // Verify checks configs against the reference, on each of several launches in a row. With an error
 // come the readings of the configs before it.
 func (r *Runner) Verify(
-	ctx context.Context, in *kernels.Instance, configs []rules.Values, o evaluate.VerifyOptions,
+	ctx context.Context, in *manifest.Instance, configs []rules.Values, o evaluate.VerifyOptions,
 ) ([]plan.Reading, error) {
 	return r.runEach(ctx, in, configs, func(open *worker.Open, pending pendingPlan) (worker.Reply, error) {
 		if o.Launches == 0 {
-			return r.runAlone(ctx, open, pending, worker.Run{Launches: longCheckLaunches, CheckFor: longCheckTime})
+			return r.runAlone(ctx, open, pending, worker.Run{Launches: evaluate.LongCheckLaunches, CheckFor: evaluate.LongCheckTime})
 		}
 		return r.verifyExactly(ctx, open, pending, o.Launches)
 	})
@@ -38,8 +25,8 @@ func (r *Runner) Verify(
 
 // verifyExactly first checks a few launches, since only their time tells a long check from a hang.
 func (r *Runner) verifyExactly(ctx context.Context, open *worker.Open, pending pendingPlan, launches int) (worker.Reply, error) {
-	reply, err := r.runAlone(ctx, open, pending, worker.Run{Launches: min(launches, screenLaunches)})
-	if err != nil || launches <= screenLaunches || reply.Results[0].Reading.Failure != "" {
+	reply, err := r.runAlone(ctx, open, pending, worker.Run{Launches: min(launches, evaluate.ScreenLaunches)})
+	if err != nil || launches <= evaluate.ScreenLaunches || reply.Results[0].Reading.Failure != "" {
 		return reply, err
 	}
 	return r.runAlone(ctx, open, pending, worker.Run{Launches: launches, PerLaunch: reply.Results[0].PerLaunch})
@@ -47,8 +34,8 @@ func (r *Runner) verifyExactly(ctx context.Context, open *worker.Open, pending p
 
 // Screen verifies configs and screens them with a few samples, or only one if a config is clearly
 // slower than bestUS. With an error come the readings of the configs before it.
-func (r *Runner) Screen(ctx context.Context, in *kernels.Instance, configs []rules.Values, bestUS float64) ([]plan.Reading, error) {
-	run := worker.Run{Launches: screenLaunches, Rounds: screenRounds, WindowUS: screenWindowUS, CutoffUS: clearlySlower * bestUS}
+func (r *Runner) Screen(ctx context.Context, in *manifest.Instance, configs []rules.Values, bestUS float64) ([]plan.Reading, error) {
+	run := worker.Run{Launches: evaluate.ScreenLaunches, Rounds: evaluate.ScreenRounds, WindowUS: evaluate.ScreenWindowUS, CutoffUS: evaluate.ClearlySlower * bestUS}
 	return r.runEach(ctx, in, configs, func(open *worker.Open, pending pendingPlan) (worker.Reply, error) {
 		return r.runAlone(ctx, open, pending, run)
 	})
@@ -56,7 +43,7 @@ func (r *Runner) Screen(ctx context.Context, in *kernels.Instance, configs []rul
 
 // runEach gives each config a request of its own, so that a crash has only one suspect.
 func (r *Runner) runEach(
-	ctx context.Context, in *kernels.Instance, configs []rules.Values, run func(*worker.Open, pendingPlan) (worker.Reply, error),
+	ctx context.Context, in *manifest.Instance, configs []rules.Values, run func(*worker.Open, pendingPlan) (worker.Reply, error),
 ) ([]plan.Reading, error) {
 	plans := r.startCompiling(ctx, in, configs...)
 	open, err := r.problem(ctx, in)

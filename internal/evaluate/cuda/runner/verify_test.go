@@ -53,7 +53,7 @@ func TestFaultsThatTheFirstOutputHides(t *testing.T) {
 			if c.oneLaunch {
 				wantFailure(t, f.once(c.habit), c.failure, c.words)
 			}
-			wantSamples(t, f.screen("good")[0].Samples, screenRounds, 100)
+			wantSamples(t, f.screen("good")[0].Samples, evaluate.ScreenRounds, 100)
 		})
 	}
 }
@@ -65,7 +65,7 @@ func TestVerify_ChecksExactlyTheLaunchesAskedFor(t *testing.T) {
 	wantFailure(t, f.verify("once", 1), "", "")
 	before := f.count("launch")
 	wantFailure(t, f.verify("good", 2500), "", "")
-	if got := f.count("launch") - before - screenLaunches; got != 2500 {
+	if got := f.count("launch") - before - evaluate.ScreenLaunches; got != 2500 {
 		t.Errorf("%d launches were made in a row", got)
 	}
 }

@@ -53,7 +53,7 @@ func (p *problem) makeBaseline(build func(owner *blocks) (w work, applies bool))
 // the card waits while the host chooses a kernel.
 func (p *problem) estimate(w work) (us float64) {
 	w.enqueue(0) // cuBLAS chooses and loads its kernel here
-	elapsed := p.clock(func() { w.enqueue(w.copies - 1) })
+	elapsed := p.stopwatch(func() { w.enqueue(w.copies - 1) })
 	check(p.stream.Wait())
 	return elapsed()
 }

@@ -8,10 +8,6 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 )
 
-// One element may be out by this many tolerances, of its own size plus the typical size. Rounding
-// noise stays well inside that; a wrong tile in a large output, which the norm would hide, does not.
-const elementTolerances = 10
-
 // comparisonWords is the size of a Comparison in tools.cu.
 const comparisonWords = 3
 
@@ -39,7 +35,7 @@ func (p *problem) enqueueComparison(o output, result cuda.Pointer) {
 	b := p.buffers[o.name]
 	typical := math.Sqrt(o.energy / max(o.finite, 1))
 	p.sweep(p.stream, "compare", b.Count, b.at, typeNumber(b.Type), o.right.at, typeNumber(o.right.Type), b.Count,
-		typical, elementTolerances*b.Tolerance, result)
+		typical, p.method.ElementTolerances*b.Tolerance, result)
 }
 
 // judgeOutput returns an output's relative error, which is always finite, and what is wrong with it.

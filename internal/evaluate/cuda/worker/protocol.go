@@ -6,6 +6,7 @@ package worker
 import (
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 )
 
@@ -20,6 +21,7 @@ type Request struct {
 // Open makes a problem's buffers and its right answer, which then stay on the device.
 type Open struct {
 	Device  int
+	Method  evaluate.Method
 	Tools   []byte // ToolsSource, compiled
 	Setup   *plan.Setup
 	Data    map[string][]byte // replaces test data

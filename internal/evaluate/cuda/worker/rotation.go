@@ -9,19 +9,13 @@ import (
 // A model reads each weight once a token, so it never finds them in L2. To match that, timed calls
 // take turns at copies of the cold buffers.
 
-const (
-	cachesToFill = 4 // the copies total this many times L2
-	fewestCopies = 2
-	mostCopies   = 256
-)
-
 // copiesToEvict returns how many copies of some bytes must take turns for none to be found in L2.
 func (w *Worker) copiesToEvict(bytes int64) int {
 	if bytes == 0 {
 		return 1
 	}
-	copies := ceilDiv(cachesToFill*int64(w.device.L2), bytes)
-	return int(min(max(copies, fewestCopies), mostCopies))
+	copies := ceilDiv(w.method.CachesToFill*int64(w.device.L2), bytes)
+	return int(min(max(copies, w.method.FewestCopies), w.method.MostCopies))
 }
 
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }

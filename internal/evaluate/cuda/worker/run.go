@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/clock"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 )
 
 func (r *Run) stopIfLate() {
-	if !r.Deadline.IsZero() && time.Now().After(r.Deadline) {
+	if !r.Deadline.IsZero() && clock.Now().After(r.Deadline) {
 		fail(Late, context.DeadlineExceeded)
 	}
 }
@@ -122,10 +123,10 @@ func (c *call) hostTime(r *Run) float64 {
 			c.restoreInPlace(0)
 			check(c.stream.Wait())
 		}
-		start := time.Now()
+		start := clock.Now()
 		c.enqueue(c.stream, in)
 		check(c.stream.Wait())
-		total += time.Since(start)
+		total += clock.Now().Sub(start)
 	}
 	return microseconds(total) / calls
 }

@@ -6,19 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/clock"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 )
 
-const (
-	mostCalls = 512 // in one graph
-	// A rotation is cut short at this length. Reading all its copies takes under 1% of that, so it
-	// no longer matters where they are read from.
-	longestUS = 10_000
-	// A median of fewer rounds cannot set a disturbed one aside.
-	fewestRounds = 3
-	// Rounds are planned to fill this share of the time to the deadline, since their length is an estimate.
-	plannedShare = 0.9
-)
+// Rounds are planned to fill this share of the time to the deadline, since their length is an estimate.
+const plannedShare = 0.9
 
 // work is something to time: a config's call, or a baseline.
 type work struct {
@@ -74,8 +67,8 @@ func (s *sampler) add(w work, samples *[]float64) {
 func (s *sampler) callsPerSample(w work) int {
 	us := max(w.us, 1)
 	rotations := int(math.Ceil(s.run.WindowUS / (us * float64(w.copies))))
-	rotations = min(rotations, max(1, mostCalls/w.copies))
-	calls := min(rotations*w.copies, max(1, int(longestUS/us)))
+	rotations = min(rotations, max(1, s.method.MostCalls/w.copies))
+	calls := min(rotations*w.copies, max(1, int(s.method.LongestUS/us)))
 	if w.restore != nil {
 		return min(calls, w.freshCalls)
 	}
@@ -156,9 +149,9 @@ func (s *sampler) affordable(wanted int) int {
 	for _, one := range s.series {
 		roundUS += one.us * float64(one.calls)
 	}
-	leftUS := plannedShare * microseconds(time.Until(s.run.Deadline)-s.keepBack)
+	leftUS := plannedShare * microseconds(s.run.Deadline.Sub(clock.Now())-s.keepBack)
 	fit := int(leftUS / max(roundUS, s.lastRoundUS))
-	if fit < min(wanted, fewestRounds) {
+	if fit < min(wanted, s.method.FewestRounds) {
 		fail(Late, context.DeadlineExceeded)
 	}
 	return min(wanted, fit)

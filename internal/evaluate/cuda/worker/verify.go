@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/clock"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 )
@@ -77,18 +78,18 @@ func (c *call) wordsPerLaunch() int { return comparisonWords*len(c.outputs) + le
 // checkLaunches runs a batch, and adds what it shows to c.verified.
 func (c *call) checkLaunches(count int) {
 	v := &c.verified
-	start := time.Now()
+	start := clock.Now()
 	words := c.wordsPerLaunch()
 	var elapsed func() float64
 	results := c.collect(count*words, func() {
 		for i := range count {
 			c.resetFor(v.launches + i + 1)
-			elapsed = c.clock(func() { c.enqueue(c.stream, c.buffers) })
+			elapsed = c.stopwatch(func() { c.enqueue(c.stream, c.buffers) })
 			c.enqueueChecks(i * words)
 		}
 	})
 	v.us = min(v.us, elapsed())
-	v.took += time.Since(start)
+	v.took += clock.Now().Sub(start)
 	for i := 0; i < count && v.fault == ""; i++ {
 		v.launches++
 		c.judge(results[i*words : (i+1)*words])

@@ -5,12 +5,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 )
 
 // Worker answers requests, all on one goroutine. The zero value is ready.
 type Worker struct {
 	device   cuda.Device
+	method   evaluate.Method
 	stream   cuda.Stream // zero until the first problem is opened
 	tools    cuda.Module
 	results  cuda.Pointer // where the tools leave their figures
@@ -62,6 +64,7 @@ func (w *Worker) attach(o *Open) {
 	if w.stream != 0 {
 		return
 	}
+	w.method = o.Method
 	w.device = must(cuda.Devices())[o.Device]
 	check(w.device.Attach())
 	w.tools = must(cuda.Load(o.Tools))
@@ -105,10 +108,10 @@ func (w *Worker) event(i int) cuda.Event {
 	return w.events[i]
 }
 
-// clock records events round what enqueue puts on the stream. Once the stream has been waited for,
+// stopwatch records events round what enqueue puts on the stream. Once the stream has been waited for,
 // the function returned gives the microseconds between them. That includes the delay of launching,
 // so it is only an estimate of a short kernel's time.
-func (w *Worker) clock(enqueue func()) (elapsed func() float64) {
+func (w *Worker) stopwatch(enqueue func()) (elapsed func() float64) {
 	start := w.event(0)
 	end := w.event(1)
 	check(w.stream.Record(start))

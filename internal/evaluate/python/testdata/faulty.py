@@ -80,6 +80,8 @@ def misbehave(does):
     elif does == "segfaults":
         ctypes.string_at(0)
     elif does == "hangs":
+        if "HANGING" in os.environ:  # a file by which a test learns that the call has begun
+            os.close(os.open(os.environ["HANGING"], os.O_CREAT))
         time.sleep(1000)
     elif does == "waits":
         torch.cuda.synchronize()

@@ -5,9 +5,10 @@ import math
 import unittest
 
 import torch
-from tuna_worker import answer
-from tuna_worker.faults import Fault, Rejected
-from tuna_worker.tensors import Copies, GuardedAllocations, replaced, tensors_in
+
+from tuna_autotuner.worker import answer
+from tuna_autotuner.worker.faults import Fault, Rejected
+from tuna_autotuner.worker.tensors import Copies, GuardedAllocations, replaced, tensors_in
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -16,7 +17,7 @@ def judge(got, right, written=()):
     """Returns the relative error, or what is wrong."""
     on_device = [torch.as_tensor(part).to(DEVICE) for part in got]
     try:
-        return answer.Answer([torch.as_tensor(part) for part in right], list(written), DEVICE).compare(on_device).judge()
+        return answer.Answer([torch.as_tensor(part) for part in right], list(written), DEVICE, 10).compare(on_device).judge()
     except Rejected as wrong:
         return wrong.detail
 

@@ -1,4 +1,4 @@
-"""Runs tuna's Python side with the CPU in place of a card, for tests: python stand_in.py -u main.py ROLE.
+"""Runs tuna's Python side with the CPU in place of a card, for tests: python stand_in.py -u start.py ROLE.
 
 Time passes only in torch.cuda._sleep. Triton kernels are compiled for real, and then run by Triton's interpreter.
 """
@@ -6,6 +6,7 @@ Time passes only in torch.cuda._sleep. Triton kernels are compiled for real, and
 import os
 import runpy
 import sys
+import types
 from pathlib import Path
 
 CYCLES_PER_US = 2000
@@ -21,6 +22,9 @@ class CpuCard:
         self.l2_bytes = l2_bytes
         self.now_us = 0.0
         self.in_graph = False
+        from tuna_autotuner.worker import trial
+
+        trial.time = types.SimpleNamespace(monotonic=lambda: self.now_us / 1e6)  # which limits the long check
         torch.set_num_threads(1)
         torch.cuda._sleep = lambda cycles: self.pause(cycles / CYCLES_PER_US)
         torch.cuda.synchronize = self.wait
@@ -60,7 +64,8 @@ class CpuCard:
 def interpret_launches():
     from triton.runtime.interpreter import InterpretedFunction
     from triton.runtime.jit import JITFunction
-    from tuna_worker.offline import compile_for
+
+    from tuna_autotuner.worker.offline import compile_for
 
     compile_for(ARCH)
     compile_only = JITFunction.run
@@ -76,12 +81,12 @@ def interpret_launches():
 
 def main():
     script, role = sys.argv[2:]
-    sys.path.insert(0, str(Path(script).parent))
+    sys.path[:1] = str(Path(script).parent), str(Path(script).parents[1])
     sys.argv = [script, role]
     if os.environ["CUDA_VISIBLE_DEVICES"]:
         from importlib.util import find_spec
 
-        from tuna_worker import card
+        from tuna_autotuner.worker import card
 
         card.Card = CpuCard
         if find_spec("triton"):

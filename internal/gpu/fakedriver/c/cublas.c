@@ -1,13 +1,12 @@
 // cuBLAS, which takes time and computes nothing.
-#include <unistd.h>
 
 #include "fake.h"
 
-static void product(Function* function, const Word* args) { clock_us += CUBLAS_US; }
+static void product(Function* function, const Word* args) { *clock_us += CUBLAS_US; }
 
 int cublasCreate_v2(void** handle) {
-  usleep(1000 * setting("FAKE_CUBLAS_LOAD_MS", 0));
-  *handle = &clock_us;
+  *clock_us += 1000 * setting("FAKE_CUBLAS_LOAD_MS", 0);
+  *handle = clock_us;
   return SUCCESS;
 }
 

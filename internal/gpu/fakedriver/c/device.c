@@ -6,6 +6,10 @@
 #include "fake.h"
 
 int context_error;
+__thread const char* complaint;
+static __thread int contexts;  // on the thread's stack
+
+int has_context(void) { return contexts > 0; }
 
 const char* line_of(const char* variable, int index) {
   const char* line = getenv(variable);
@@ -40,7 +44,7 @@ int cuGetErrorString(int status, const char** text) {
     case NOT_FOUND: *text = "named symbol not found"; break;
     case ILLEGAL_ADDRESS: *text = "an illegal memory access was encountered"; break;
     case NOT_WHILE_CAPTURING: *text = "operation not permitted when stream is capturing"; break;
-    default: *text = "invalid argument";
+    default: *text = complaint ? complaint : "invalid argument";
   }
   return SUCCESS;
 }
@@ -54,6 +58,11 @@ int cuDeviceGetCount(int* count) {
   Card card;
   *count = 0;
   while (read_card(*count, &card)) ++*count;
+  return SUCCESS;
+}
+
+int cuDeviceGet(int* device, int index) {
+  *device = index;
   return SUCCESS;
 }
 
@@ -71,7 +80,6 @@ int cuDeviceGetUuid_v2(unsigned char* uuid, int device) {
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  enum { CLOCK_KHZ = 13, SMS = 16, MEMORY_KHZ = 36, BUS_BITS = 37, L2_BYTES = 38, MAJOR = 75, MINOR = 76, SHARED_OPT_IN = 97 };
   Card card;
   if (!read_card(device, &card)) return INVALID_VALUE;
   switch (attribute) {
@@ -94,6 +102,26 @@ int cuDevicePrimaryCtxRetain(void** context, int device) {
   return SUCCESS;
 }
 
-int cuCtxSetCurrent(void* context) { return SUCCESS; }
+int cuCtxSetCurrent(void* context) {
+  contexts = 1;
+  return SUCCESS;
+}
+
+int cuCtxPushCurrent_v2(void* context) {
+  REQUIRE(context);
+  contexts++;
+  return SUCCESS;
+}
+
+int cuCtxPopCurrent_v2(void** context) {
+  REQUIRE(has_context());
+  contexts--;
+  return SUCCESS;
+}
+
+int cuCtxGetDevice(int* device) {
+  *device = 0;
+  return has_context() ? SUCCESS : INVALID_CONTEXT;
+}
 
 int cuCtxSynchronize(void) { return capturing() ? NOT_WHILE_CAPTURING : context_error; }

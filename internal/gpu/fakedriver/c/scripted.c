@@ -6,7 +6,7 @@
 
 #include "fake.h"
 
-enum { FIRST_INDEX = 1000000, REAL_FROM_US = 10000, TIRED_FROM = 20 };
+enum { FIRST_INDEX = 1000000, TIRED_FROM = 20 };
 
 typedef struct {
   const char* symbol;
@@ -33,6 +33,7 @@ static int crashes(const Launch* l) {
     raise(SIGSEGV);
   }
   if (is(l, "killed")) raise(SIGKILL);
+  if (is(l, "hang")) *clock_us += 1e6 * setting("FAKE_CUDA_HANG_S", 3600);
   while (is(l, "hang")) pause();
   if (is(l, "saboteur")) {
     sabotaged = 1;
@@ -52,8 +53,7 @@ static void spend_time(const Launch* l) {
   } else if (!is(l, "good")) {
     us *= 0.9;
   }
-  clock_us += us;
-  if (us >= REAL_FROM_US) usleep(us);
+  *clock_us += us;
 }
 
 static void compute(const Launch* l) {

@@ -10,10 +10,36 @@ typedef struct {
   int uploaded;
 } Graph;
 
-double clock_us;
 static Graph* recording;
 
+// A capture that another library, such as PyTorch, is making. Tests start one with an id, and end it with 0.
+static const void* captured_stream;
+static uint64_t capture_id;
+static __thread int capture_mode;
+
+void fake_capture(const void* stream, uint64_t id) {
+  captured_stream = stream;
+  capture_id = id;
+}
+
 int capturing(void) { return recording != NULL; }
+
+int is_captured(const void* stream) { return capture_id && stream == captured_stream; }
+
+int may_allocate(void) { return has_context() && (!capture_id || capture_mode == CAPTURE_RELAXED); }
+
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  int before = capture_mode;
+  capture_mode = *mode;
+  *mode = before;
+  return SUCCESS;
+}
+
+int cuStreamGetCaptureInfo_v2(void* stream, int* status, uint64_t* id, void* graph, void* nodes, void* count) {
+  *status = is_captured(stream) ? CAPTURE_ACTIVE : 0;
+  *id = capture_id;
+  return SUCCESS;
+}
 
 static void run(const Step* step) {
   if (!context_error) step->kernel(step->function, step->args);
@@ -27,19 +53,23 @@ int enqueue(Step step, double launch_us) {
     return SUCCESS;
   }
   if (step.kernel == scripted) note("launch");
-  clock_us += launch_us;
+  *clock_us += launch_us;
   run(&step);
   return SUCCESS;
 }
 
 int cuStreamCreate(void** stream, unsigned flags) {
+  REQUIRE(flags == NON_BLOCKING);
   *stream = &recording;
   return context_error;
 }
 
 int cuStreamDestroy_v2(void* stream) { return context_error; }
 
-int cuStreamSynchronize(void* stream) { return recording ? NOT_WHILE_CAPTURING : context_error; }
+int cuStreamSynchronize(void* stream) {
+  REQUIRE(may_allocate());
+  return recording ? NOT_WHILE_CAPTURING : context_error;
+}
 
 int cuEventCreate(double** event, unsigned flags) {
   *event = calloc(1, sizeof **event);
@@ -47,7 +77,7 @@ int cuEventCreate(double** event, unsigned flags) {
 }
 
 int cuEventRecord(double* event, void* stream) {
-  *event = clock_us;
+  *event = *clock_us;
   return recording ? NOT_WHILE_CAPTURING : SUCCESS;
 }
 
@@ -86,7 +116,7 @@ int cuGraphExecDestroy(Graph* graph) { return cuGraphDestroy(graph); }
 
 // A graph's first replay is slower, so a warm-up that is taken for a sample shows.
 int cuGraphLaunch(Graph* graph, void* stream) {
-  if (!graph->uploaded) clock_us += UPLOAD_US;
+  if (!graph->uploaded) *clock_us += UPLOAD_US;
   graph->uploaded = 1;
   for (size_t i = 0; i < graph->count; i++) run(&graph->steps[i]);
   return SUCCESS;

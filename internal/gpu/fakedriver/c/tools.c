@@ -90,7 +90,7 @@ static void checksum(Function* function, const Word* args) {
   for (uint64_t i = 0; i < args[1].u; i++) *total += hash(i << 8 | data[i]);
 }
 
-static void read_only(Function* function, const Word* args) { clock_us += FLOOR_US; }
+static void read_only(Function* function, const Word* args) { *clock_us += FLOOR_US; }
 
 Kernel* find_tool(const char* symbol) {
   static const struct {

@@ -43,7 +43,7 @@ parameters:
       - saboteur   # makes the next config crash, unless that has a new context
       # This is right, and takes a tenth of its time on data that it has already updated in place.
       - sorts
-  # A good launch's time in microseconds; bad habits are a tenth faster. From 10 ms on, it really passes.
+  # A good launch's time in microseconds; bad habits are a tenth faster.
   US: {values: [100, 10, 50, 200, 20000, 300000], default: 100, macro: false}
 
 buffers:

@@ -4,13 +4,13 @@ import dataclasses
 import json
 import sys
 
-from tuna_bundle import Bundle, Card, NotInBundleError
+from tuna_bundle import GPU, Bundle, NotInBundleError
 
 bundle = Bundle(sys.argv[1])
 answers = []
 for query in json.load(sys.stdin):
     gpu = query["GPU"]
-    card = Card(name=gpu["name"], arch=gpu["arch"], sms=gpu["sms"])
+    card = GPU(name=gpu["name"], arch=gpu["arch"], sms=gpu["sms"])
     problem = query["Problem"]
     try:
         family = bundle.family(query["Kernel"], card.arch, problem)

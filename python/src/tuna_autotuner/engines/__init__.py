@@ -1,0 +1,1 @@
+"""What tuna adds to serving engines, a folder for each."""

@@ -1,0 +1,60 @@
+"""Decides who runs each layer: tuna, or vLLM in 16 bits."""
+
+from typing import Any
+
+from torch import nn
+from vllm.model_executor.layers.attention import Attention
+from vllm.model_executor.layers.fused_moe import RoutedExperts
+from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
+from vllm.model_executor.layers.quantization.kv_cache import BaseKVCacheMethod
+from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmbedding
+
+from tuna_torch.checkpoint.reader import naming
+from tuna_torch.models.targets import may_round
+
+from .experts import TunaExpertsMethod, stored_experts, why_unsupported
+from .headers import is_plain
+from .linear import TunaLinearMethod
+from .rank import Rank
+
+# For models that do not say what they fuse.
+_USUAL_PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["gate_proj", "up_proj"]}
+
+
+def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
+    """Returns None for vLLM's default. `config` is the QuantizationConfig."""
+    with naming(prefix):
+        if isinstance(layer, LinearBase):
+            return _linear_method(rank, layer, prefix, {**_USUAL_PARTS, **config.packed_modules_mapping})
+        if isinstance(layer, RoutedExperts):
+            return _experts_method(rank, layer, prefix)
+        if isinstance(layer, VocabParallelEmbedding) and not is_plain(rank.checkpoint.under([prefix])):
+            raise ValueError("tuna cannot run quantised embeddings, or a quantised output head")
+    if isinstance(layer, Attention) and rank.checkpoint.has_cache_scales:
+        return BaseKVCacheMethod(config)  # which loads the scales of an FP8 key-value cache
+    return None
+
+
+def _linear_method(rank: Rank, layer: Any, prefix: str, fused: dict[str, list[str]]) -> Any:
+    parent, dot, name = prefix.rpartition(".")
+    stored = rank.checkpoint.under({prefix, *(parent + dot + part for part in fused.get(name, []))})
+    if is_plain(stored) and not _may_round(rank, prefix, layer.output_size, layer.input_size):
+        rank.listing.leave(prefix)
+        return UnquantizedLinearMethod()
+    return TunaLinearMethod(rank, prefix, stored)
+
+
+def _experts_method(rank: Rank, layer: Any, prefix: str) -> Any:
+    stored = stored_experts(rank.checkpoint, prefix)
+    sizes = layer.moe_config.hidden_dim, layer.moe_config.intermediate_size_per_partition
+    obstacle = why_unsupported(layer)
+    if is_plain(stored) and (obstacle or not _may_round(rank, prefix, *sizes)):
+        rank.listing.leave(prefix)
+        return None
+    if obstacle:
+        raise ValueError(obstacle)
+    return TunaExpertsMethod(rank, prefix, stored, layer.moe_config)
+
+
+def _may_round(rank: Rank, prefix: str, n: int, k: int) -> bool:
+    return rank.target is not None and may_round(prefix, n, k)

@@ -1,0 +1,87 @@
+"""vLLM's routed experts on `moe`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from vllm.model_executor.layers.fused_moe import FusedMoEMethodBase
+
+from tuna_torch.checkpoint.reader import naming
+from tuna_torch.models.targets import block_and_path
+from tuna_torch.runtime.experts import Routed
+from tuna_torch.runtime.gates import Gate, gate_of, gated, gelu_tanh
+
+from .expert_sources import GptOssStacks, OneByOne, Sizes
+from .headers import Checkpoint, Stored
+from .rank import Rank
+
+# What goes between the two products, by the values of vLLM's MoEActivation.
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "silu": Gate("silu").apply,
+    "gelu": gated(functional.gelu),
+    "gelu_tanh": Gate("gelu_tanh").apply,
+    "swigluoai": Gate("swiglu_oai", alternates=True).apply,
+    "silu_no_mul": functional.silu,
+    "gelu_no_mul": functional.gelu,
+    "gelu_tanh_no_mul": gelu_tanh,
+    "relu2_no_mul": lambda x: functional.relu(x).square_(),
+}
+
+
+def stored_experts(checkpoint: Checkpoint, prefix: str) -> Stored:
+    """Lists the tensors of a block's routed experts, by what follows "experts.". Models differ in what precedes it."""
+    block, _ = block_and_path(prefix)
+    of_block = checkpoint.under([block] if block else [])
+    return [(f".{name}".partition(".experts.")[2], header) for name, header in of_block if ".experts." in f".{name}"]
+
+
+def why_unsupported(layer: Any) -> str | None:
+    if layer.activation.value not in ACTIVATIONS or layer.swiglu_limit is not None:
+        return f"tuna lacks its experts' activation, {layer.activation.value} with the limit {layer.swiglu_limit}"
+    if layer.moe_config.has_bias != (layer.activation.value == "swigluoai"):
+        return "tuna runs experts with biases, or with alternating gate and up rows, only as gpt-oss has them"
+    return None
+
+
+class TunaExpertsMethod(FusedMoEMethodBase):
+    """Serves one block's experts. vLLM routes the tokens, runs any shared experts, and sums over the ranks."""
+
+    def __init__(self, rank: Rank, prefix: str, stored: Stored, moe: Any) -> None:
+        super().__init__(moe)
+        self._rank = rank
+        self._prefix = prefix
+        self._stored = stored
+
+    def create_weights(
+        self,
+        layer: nn.Module,
+        num_experts: int,
+        hidden_size: int,
+        intermediate_size_per_partition: int,
+        params_dtype: torch.dtype,
+        **extra_weight_attrs: Any,
+    ) -> None:
+        sizes = Sizes(num_experts, hidden_size, intermediate_size_per_partition)
+        source = GptOssStacks if self.moe.has_bias else OneByOne
+        with naming(self._prefix):
+            self._source = source(self._rank, layer, self._stored, sizes)
+        self._rank.expect({"n": hidden_size, "k": intermediate_size_per_partition, "experts": num_experts})
+
+    def process_weights_after_loading(self, layer: Any) -> None:
+        activation = ACTIVATIONS[layer.activation.value]
+        with naming(self._prefix):
+            up, down = self._rank.pack_experts(*self._source.read(), gate_of(activation))
+        layer.routed = Routed(up, down, activation, layer.expert_map)
+        # A token may pick every expert of the rank, but no more.
+        top_k = min(self.moe.experts_per_token, up.weight.shape[0])
+        self._rank.served(self._prefix, [up.weight, down.weight], top_k)
+
+    def get_fused_moe_quant_config(self, layer: nn.Module) -> None:
+        return None  # it describes weights to vLLM's own kernels
+
+    def apply(self, layer: Any, x: Tensor, topk_weights: Tensor, topk_ids: Tensor, *unused: Any, **also_unused: Any) -> Tensor:
+        if layer.apply_router_weight_on_input:  # such models route a token to one expert
+            return layer.routed(x * topk_weights.to(x.dtype), topk_ids, torch.ones_like(topk_weights))
+        return layer.routed(x, topk_ids, topk_weights)

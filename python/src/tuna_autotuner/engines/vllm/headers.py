@@ -1,0 +1,77 @@
+"""What a checkpoint holds for each layer, known from the headers of its files."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import snapshot_download
+from vllm.transformers_utils.config import get_safetensors_params_metadata
+
+from tuna_torch.checkpoint.folder import names_under
+from tuna_torch.checkpoint.reader import PLAIN_DTYPES, Reader
+from tuna_torch.checkpoint.settings import quantization_settings
+
+_DTYPES = {
+    "F16": torch.float16,
+    "BF16": torch.bfloat16,
+    "F32": torch.float32,
+    "F64": torch.float64,
+    "F8_E4M3": torch.float8_e4m3fn,
+    "I8": torch.int8,
+    "I32": torch.int32,
+    "I64": torch.int64,
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says of one tensor."""
+
+    dtype: torch.dtype
+    is_one_number: bool = False
+
+
+# A layer's tensors, each under the last part of its name, such as qweight. The parts of a fused layer repeat names.
+Stored = list[tuple[str, Header]]
+
+
+class Checkpoint:
+    """`model` is a folder, or a name on the Hugging Face hub."""
+
+    def __init__(self, model: str, revision: str | None) -> None:
+        is_local = Path(model).is_dir()
+        self.folder = Path(model if is_local else snapshot_download(model, revision=revision, allow_patterns="*.json"))
+        settings = quantization_settings(self.folder)
+        self.is_quantized = bool(settings)
+        self.reader = Reader(settings)
+        headers = get_safetensors_params_metadata(model, revision=revision)
+        if not headers:
+            raise ValueError(f"--quantization tuna reads only safetensors files, and found none in {model}")
+        self._keep({name: _header(fields) for name, fields in headers.items() if name != "__metadata__"})
+        self.has_cache_scales = any(name.endswith(".k_scale") for name in headers)
+
+    def rename(self, mapper: Any) -> None:
+        """Follows a model whose layers have other names in vLLM."""
+        self._keep(mapper.apply_dict(self._headers))
+
+    def under(self, modules: Iterable[str]) -> Stored:
+        """Lists the tensors of some modules, by the rest of their names."""
+        return [
+            (rest, self._headers[f"{module}.{rest}"]) for module in modules for rest in names_under(self._names, f"{module}.")
+        ]
+
+    def _keep(self, headers: dict[str, Header]) -> None:
+        self._headers = headers
+        self._names = sorted(headers)
+
+
+def _header(fields: dict[str, Any]) -> Header:
+    return Header(_DTYPES.get(fields["dtype"], torch.uint8), is_one_number=math.prod(fields["shape"]) == 1)
+
+
+def is_plain(stored: Stored) -> bool:
+    """Reports whether all of a layer is in 16 bits or more. Every quantised format has a tensor of a narrower type."""
+    return all(header.dtype in PLAIN_DTYPES for _, header in stored)

@@ -1,0 +1,1 @@
+"""Reads what quantisation tools have stored, and keeps every value."""

@@ -1,0 +1,79 @@
+"""Reads FP8 and int8 weights, whose scales checkpoints lay out in many ways. No value changes."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ..weights.formats import FORMATS, GROUPS
+from ..weights.quantized import Quantized, Values
+from .layouts import in_order_of
+
+
+def read_fp8(codes: Tensor, scales: Tensor, block_size: int | None) -> Quantized | Values:
+    """Takes codes[n, k], and a scale for the tensor, or for each row, group or block."""
+    n, k = codes.shape
+    scales = _for_each_row(scales, n)
+    group = _group(k, scales.shape[1], block_size)
+    if codes.dtype != torch.float8_e4m3fn or group not in (0, *FORMATS["fp8"].groups):
+        return Values(codes.float() * _for_each_column(scales, group, k), f"{codes.dtype} with a scale for each {group or k}")
+    # The two NaNs are the largest bytes, signed and unsigned.
+    if codes.view(torch.int8).max() == 127 or codes.view(torch.uint8).max() == 255:
+        raise ValueError("its FP8 weights have NaNs")
+    return Quantized(n, k, {"format": "fp8", **({"group": group} if group else {})}, {"weight": codes, "scales": scales})
+
+
+def read_int8(
+    codes: Tensor,
+    zeros: Tensor | None,
+    scales: Tensor,
+    g_idx: Tensor | None,
+    *,
+    group_size: int | None = None,
+    sym: bool | None = None,
+    desc_act: bool | None = None,
+) -> Quantized | Values:
+    """Takes signed codes[n, k], with zeros laid out as the scales are. The options are as for `from_gptq`."""
+    n, k = codes.shape
+    scales = _for_each_row(scales, n)
+    zeros = torch.zeros_like(scales) if zeros is None else _for_each_row(zeros.float(), n)
+    group = _group(k, scales.shape[1], group_size)
+    if group not in (0, *GROUPS):
+        zeros, scales = (_for_each_column(t, group, k) if g_idx is None else t[:, g_idx.long()] for t in (zeros, scales))
+        return Values((codes - zeros.to(codes.device)) * scales.to(codes.device), f"int8 in groups of {group}")
+    if sym and zeros.any():
+        raise ValueError("sym is true, but not every zero point is 128")
+    attributes = {"format": "int8", **({"group": group} if group else {})}
+    tensors = {"weight": codes.to(torch.int8), "scales": scales}
+    if zeros.any() or sym is False:
+        attributes["zeros"] = True
+        tensors["zero_points"] = zeros.to(torch.int8)
+    return in_order_of(Quantized(n, k, attributes, tensors), g_idx, desc_act)
+
+
+def _for_each_row(scales: Tensor, n: int) -> Tensor:
+    """Returns float32 scales[n, groups]."""
+    if scales.dtype == torch.uint8:  # powers of two
+        scales = torch.exp2(scales.float() - 127)
+    if scales.dim() == 4:  # ModelOpt's blocks
+        scales = scales[:, 0, :, 0]
+    scales = scales.float().reshape(len(scales) if scales.dim() else 1, -1)
+    if not scales.isfinite().all():
+        raise ValueError("its scales have infinities or NaNs")
+    return scales.repeat_interleave(_group(n, len(scales), None) or n, 0)[:n]
+
+
+def _for_each_column(scales: Tensor, group: int, k: int) -> Tensor:
+    return scales.repeat_interleave(group or k, 1)[:, :k]
+
+
+def _group(size: int, count: int, stated: int | None) -> int:
+    """Returns how many weights share a scale, or 0 for all. Only the last group may be short: 576 in five is 128 each."""
+    if stated and stated > 0 and math.ceil(size / stated) == count and (count > 1 or stated in GROUPS):
+        return stated
+    if count == 1:
+        return 0
+    group = 2 ** math.ceil(math.log2(size / count))
+    if math.ceil(size / group) != count:
+        raise ValueError(f"tuna cannot tell how {count} scales cover {size} weights")
+    return group

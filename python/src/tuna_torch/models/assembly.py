@@ -1,0 +1,105 @@
+"""Builds a transformers model around packed weights. On the meta device, the same steps list its layers."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from tuna_bundle import Bundle
+
+from ..checkpoint.folder import Folder
+from ..checkpoint.reader import Reader
+from ..checkpoint.settings import quantization_settings
+from ..runtime.layers import SixteenBitWarning
+from ..runtime.packer import Packer
+from .conversion import choose_target
+from .outline import build_outline, read_config
+from .reading import ModelReader
+from .replacing import Replacements
+from .saving import forbid_saving
+from .targets import block_and_path
+
+# tuna keeps the key-value cache in 16 bits.
+_OF_THE_CACHE = re.compile(r"\.([qkv]|prob)_(scale|zero_point)$")
+
+
+def list_layers(path: Path, asked: Mapping[str, Any], dtype: torch.dtype | None, unfused: bool = False) -> dict[str, Any]:
+    return Assembly(path, None, torch.device("meta"), asked, dtype, in_pytorch=True, unfused=unfused).listing()
+
+
+class Assembly:
+    """Reads and packs a folder's layers. `asked` picks a format, and `packing` has the `Packer`'s options."""
+
+    def __init__(
+        self,
+        path: Path,
+        bundle: Bundle | None,
+        device: torch.device,
+        asked: Mapping[str, Any],
+        dtype: torch.dtype | None,
+        strict: bool = False,
+        **packing: Any,
+    ) -> None:
+        self._folder = Folder(path)
+        self._device = device
+        settings = quantization_settings(path)
+        self._is_quantized = bool(settings)
+        reader = Reader(settings)
+        target = choose_target(bundle, self._is_quantized, asked, "format=, group= and zeros=")
+        self._outline = build_outline({**read_config((path / "config.json").read_bytes()), "name_or_path": str(path)})
+        self._dtype = _activations(self._outline.config, dtype)
+        weights = ModelReader(self._outline, self._folder, reader, target, device)
+        self._replacements = Replacements(self._outline, weights, Packer(bundle, device, self._dtype, **packing), strict)
+        if not self._replacements.parameters:
+            raise ValueError(f"{path} has no layer that tuna can run")
+
+    def listing(self) -> dict[str, Any]:
+        self._load_the_rest()  # for its checks
+        return self._replacements.listing.as_json(self._outline.config.model_type)
+
+    def model(self) -> Any:
+        model = self._load_the_rest()
+        self._replacements.put_in(model)
+        forbid_saving(model)
+        if (self._folder.path / "generation_config.json").is_file():
+            model.generation_config = transformers.GenerationConfig.from_pretrained(self._folder.path)
+        if left := self._replacements.listing.describe_left():
+            warnings.warn(f"besides embeddings, routers and the head, these stay in 16 bits: {left}", SixteenBitWarning, 3)
+        return model.to(self._device)
+
+    def _load_the_rest(self) -> Any:
+        """Has transformers load the tensors that were not packed, with its own renaming, tying and checks."""
+        folder = self._folder
+        tensors = {name: folder.peek(name) for name in sorted(folder.unread) if not _OF_THE_CACHE.search(name)}
+        # It would cast 8-bit codes as if they were values. Without them, it reports their weight as missing.
+        tensors = {name: t for name, t in tensors.items() if t.dtype.itemsize > 1 or t.dtype == torch.bool}
+        if self._device.type == "meta":
+            tensors |= {name: self._blank(t.shape) for name, t in tensors.items() if t.dim() > 1 and t.is_floating_point()}
+        tensors |= {name: self._blank(self._outline.get_parameter(name).shape) for name in self._replacements.parameters}
+        model, report = type(self._outline).from_pretrained(
+            None, config=self._outline.config, state_dict=tensors, dtype=self._dtype, output_loading_info=True
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"{folder.path} lacks {min(report['missing_keys'])}, or has it quantised where tuna cannot run it")
+        blocks = dict(model.named_modules())
+        for name in sorted(report["unexpected_keys"]):
+            block, _ = block_and_path(name)
+            if self._is_quantized and block and block in blocks:  # such as AWQ's scales for an activation
+                raise ValueError(f"{folder.path} has {name}, and tuna does not know how to apply it")
+        return model
+
+    def _blank(self, shape: torch.Size) -> torch.Tensor:
+        """Returns a view of one number, so that a dense weight takes no memory."""
+        return torch.zeros((), dtype=self._dtype).expand(shape)
+
+
+def _activations(config: Any, asked: torch.dtype | None) -> torch.dtype:
+    stored = config.get_text_config().dtype or config.dtype
+    dtype = asked or (torch.float16 if stored == torch.float16 else torch.bfloat16)
+    if dtype not in (torch.float16, torch.bfloat16):
+        raise TypeError(f"dtype is {dtype!r}, and must be torch.float16 or torch.bfloat16")
+    return dtype

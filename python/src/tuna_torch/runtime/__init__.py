@@ -1,0 +1,1 @@
+"""Packed weights, and the operators and layers that multiply by them."""

@@ -1,0 +1,124 @@
+"""Packs a model's weights, with as much of each layer in its kernel as there is code for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tuna_bundle import Bundle, Family, NotInBundleError
+
+from ..checkpoint.settings import LARGE_BATCH
+from ..weights.quantized import Quantized
+from ..weights.slicing import gate_rows_first, take_rows
+from .gates import Gate
+from .ops import ACTS, Weight, pack, problem_of
+from .pytorch import pack_for_pytorch
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    """A layer, or one product of every expert. `factors` are `fuse`'s, as [experts, parts], or None if all are 1."""
+
+    weight: Quantized
+    bias: Tensor | None = None
+    factors: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Packed:
+    """The same once it is packed. `bias` and `factors` are what the kernel leaves to PyTorch."""
+
+    weight: Weight
+    bias: Tensor | None = None
+    factors: Tensor | None = None
+
+
+@dataclass
+class Packer:
+    """A bundle decides what is fused. Without one, all is that the kernels can take, unless `unfused` is set.
+
+    With `act_quant`, batches from `act_quant_from` up have 8-bit activations, in the layers that can.
+    With `in_pytorch`, PyTorch multiplies the weights. That needs no bundle.
+    """
+
+    bundle: Bundle | None
+    device: torch.device
+    dtype: torch.dtype
+    act_quant: str | None = None
+    act_quant_from: int = LARGE_BATCH
+    in_pytorch: bool = False
+    unfused: bool = False
+
+    def __post_init__(self) -> None:
+        if self.act_quant not in (None, "fp8", "int8"):
+            raise ValueError(f"act_quant is {self.act_quant!r}, and must be 'fp8' or 'int8'")
+        if self.act_quant and self.bundle and self.act_quant not in self._values_of("act_quant"):
+            raise NotInBundleError(
+                f"{self.bundle.path} has nothing for {self.act_quant} activations: "
+                f"give `tuna shapes` --act-quant {self.act_quant}, then tune and export again"
+            )
+
+    def pack(self, layer: Unpacked, **attributes: Any) -> Packed:
+        """The kernel adds the bias, if there is one that does."""
+        factors = None if layer.factors is None else layer.factors.to(self.device)
+        if layer.bias is None or (factors is None and self._can_fuse(layer.weight, layer.bias, attributes)):
+            return Packed(self._pack(layer.weight, layer.bias, attributes), None, factors)
+        return Packed(self._pack(layer.weight, None, attributes), layer.bias.to(self.device, self.dtype), factors)
+
+    def pack_gated(self, layer: Unpacked, gate: Gate | None, **attributes: Any) -> Packed | None:
+        """Returns None unless there is a kernel for the gate, and for all that comes before it."""
+        if gate is None or layer.factors is not None:
+            return None
+        attributes["gate"] = gate.name
+        weight, bias = layer.weight, layer.bias
+        if not self._can_fuse(weight, bias, attributes):
+            return None
+        if gate.alternates:
+            order = gate_rows_first(weight.n)
+            weight, bias = take_rows(weight, order), None if bias is None else bias[..., order]
+        return Packed(self._pack(weight, bias, attributes))
+
+    def pack_experts(self, up: Unpacked, down: Unpacked, gate: Gate | None) -> tuple[Packed, Packed]:
+        return self.pack_gated(up, gate, mode="up") or self.pack(up, mode="up"), self.pack(down, mode="down")
+
+    def joins(self, joined: Unpacked, parts: Sequence[Unpacked], is_also_a_layer: bool) -> bool:
+        """Reports whether layers run as one. `is_also_a_layer` means that the model has another of the joined size."""
+        if self.bundle is None:
+            return not self.unfused
+        # A bundle does not say that it is unfused, and may have the joined size only for that other layer's sake.
+        may_be_unfused = is_also_a_layer and self._values_of("gate") <= {None, "none"}
+        return self._has_shape(joined) and not (may_be_unfused and all(map(self._has_shape, parts)))
+
+    def _pack(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Weight:
+        if self.act_quant and self._can_round(weight, bias, attributes):
+            attributes = {**attributes, "act_quant": self.act_quant, "act_quant_from": self.act_quant_from}
+        if self.in_pytorch:
+            return pack_for_pytorch(weight, self.device, bias=bias, act=ACTS[self.dtype], **attributes)
+        assert self.bundle is not None
+        return pack(self.bundle, weight, self.device, bias=bias, act=ACTS[self.dtype], **attributes)
+
+    def _can_fuse(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> bool:
+        return any(self._families(weight, bias, attributes)) if self.bundle else not self.unfused
+
+    def _can_round(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> bool:
+        if self.bundle:
+            return any(self._families(weight, bias, {**attributes, "act_quant": self.act_quant}))
+        # An 8-bit code less its zero point needs 9 bits.
+        is_too_wide = weight.attributes["format"] == "int8" and "zeros" in weight.attributes
+        return self.act_quant in weight.format.act_quants and not is_too_wide
+
+    def _has_shape(self, layer: Unpacked) -> bool:
+        """Reports whether a linear layer of this very size was tuned, on any card."""
+        sizes = {"n": layer.weight.n, "k": layer.weight.k}
+        return any(family.tuned(None, sizes) for bias in (layer.bias, None) for family in self._families(layer.weight, bias, {}))
+
+    def _families(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Iterator[Family]:
+        assert self.bundle is not None
+        kernel, problem = problem_of(weight, bias, {**attributes, "act": ACTS[self.dtype]})
+        return (family for family in self.bundle.families if family.kernel == kernel and family.serves(problem))
+
+    def _values_of(self, attribute: str) -> set[Any]:
+        assert self.bundle is not None
+        return {family.attributes.get(attribute) for family in self.bundle.families}

@@ -1,0 +1,1 @@
+"""Quantised weights: their formats, rounding to them, and cutting and joining them."""

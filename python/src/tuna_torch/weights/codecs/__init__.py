@@ -1,0 +1,1 @@
+"""For each family of formats, how values become stored tensors and back."""
