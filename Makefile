@@ -13,6 +13,8 @@ TIME ?= 4m
 # What `make bench` runs, each for TIME. A + joins settings.
 FORMATS ?= format=fp4 format=int4+group=128 format=nf4
 
+GO_TEST ?= go test
+
 TUNA := bin/tuna
 NVRTC := .tools/nvrtc
 PROBLEMS = $(if $(GPU),--gpu "$(GPU)") --shapes "$(SHAPES)"
@@ -66,7 +68,7 @@ dist: $(ENVS)/tools/complete
 
 # Tests that need PyTorch, Triton or an engine use TUNA_PYTHON or python3, and skip if it lacks them.
 test: any-nvrtc
-	go test -skip '^TestGPU.' ./...
+	$(GO_TEST) -skip '^TestGPU.' ./...
 	@echo "Skipped the tests that need a GPU, which make test-gpu runs."
 
 # The packages that start goroutines. The Python evaluator's tests that need Triton take minutes, and are left out.
@@ -74,14 +76,14 @@ CONCURRENT := ./tuner ./paramstore/... ./internal/shutdown ./internal/gpu/... ./
 CONCURRENT += ./internal/output/results
 
 test-race: any-nvrtc
-	go test -race -skip '^TestGPU.|Triton|DryRun|Compile|Toolchain' $(CONCURRENT)
+	$(GO_TEST) -race -skip '^TestGPU.|Triton|DryRun|Compile|Toolchain' $(CONCURRENT)
 
 PYTEST = PATH="$(CURDIR)/bin:$$PATH" TUNA_CHECKPOINTS=$(CHECKPOINTS) "$${TUNA_PYTHON:-python3}" -m pytest -q
 
 # One package at a time, since some tests need the card to themselves.
 test-gpu: any-nvrtc
 	$(TUNA) gpus --check
-	go test -p 1 -count=1 -run GPU ./cmd/tuna ./internal/evaluate/python ./internal/gputest ./internal/output/bundle
+	$(GO_TEST) -p 1 -count=1 -run GPU ./cmd/tuna ./internal/evaluate/python ./internal/gputest ./internal/output/bundle
 	@if "$${TUNA_PYTHON:-python3}" -c 'import pytest, torch' 2>/dev/null; then \
 		$(PYTEST) python/tests/gpu; \
 	else \
@@ -97,13 +99,13 @@ test-python: any-nvrtc $(ENVS)/recent/complete $(CHECKPOINTS)/complete
 	$(PYTEST)
 
 test-newest test-oldest: test-%: any-nvrtc $(ENVS)/%/complete $(CHECKPOINTS)/complete
-	go test -count=1 -skip '^TestGPU.' ./internal/evaluate/python ./internal/enginetest ./internal/model/...
-	go test -count=1 -run TestTritonDryRun ./cmd/tuna
+	$(GO_TEST) -count=1 -skip '^TestGPU.' ./internal/evaluate/python ./internal/enginetest ./internal/model/...
+	$(GO_TEST) -count=1 -run TestTritonDryRun ./cmd/tuna
 	$(PYTEST)
 
 test-oldest-briefly: any-nvrtc $(ENVS)/oldest/complete
-	go test ./internal/evaluate/python -run 'TuningATritonKernel|DryRunRejects'
-	go test ./internal/enginetest -run FindsAndReads
+	$(GO_TEST) ./internal/evaluate/python -run '^TestTuningATritonKernel|DryRunRejects'
+	$(GO_TEST) ./internal/enginetest -run FindsAndReads
 
 # It installs the last commit from a git URL, and the working tree as a wheel.
 test-install: dist

@@ -89,7 +89,7 @@ func usePython(t *testing.T, arguments string) {
 func onCPU(t *testing.T) cuda.Device {
 	t.Helper()
 	need(t, "torch")
-	usePython(t, filepath.Join(scratch, "stand_in.py"))
+	usePython(t, "-u "+filepath.Join(scratch, "stand_in.py"))
 	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
 	return cuda.Device{Name: "CPU", UUID: "CPU-0", Arch: 86, SMs: 1, MaxShared: 101376, L2: 256 << 10}
 }

@@ -51,7 +51,7 @@ func start(program Program) (*group, error) {
 		ExtraFiles:  theirs,
 		Stdout:      &g.output,
 		Stderr:      &g.output,
-		WaitDelay:   100 * time.Millisecond, // for a grandchild that keeps the output open
+		WaitDelay:   time.Second, // for a grandchild that keeps the output open
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if err == nil {

@@ -18,7 +18,8 @@ const (
 	// ConfigName is what the file is called in a model's folder.
 	ConfigName = "config.json"
 	maxBytes   = 16 << 20 // real files reach 3 MB, through their lists of layers
-	MaxBlocks  = 4096
+	// MaxBlocks is far above any model's.
+	MaxBlocks = 4096
 )
 
 // File is a model's config.json, and the folder around it.

@@ -101,11 +101,8 @@ def test_compile(layer: Layer, mode: str) -> None:
             assert error(compiled(x), linear(x)) < 1e-3
 
 
-def test_wheel_runs_the_tuned_config_in_a_new_process(layer: Layer, tmp_path: Path) -> None:
-    shutil.copytree(ROOT / "python", tmp_path / "source", ignore=shutil.ignore_patterns("build", ".*", "*.egg-info"))
-    pip = f"{sys.executable} -m pip -q --disable-pip-version-check"
-    shell(f"{pip} wheel --no-deps --no-index --no-build-isolation ./source\nrm -r source", tmp_path)
-    shell(f"{pip} install --no-deps --no-index --target site *.whl", tmp_path)
+def test_a_new_process_runs_the_tuned_config(layer: Layer, tmp_path: Path) -> None:
+    shutil.copytree(ROOT / "python/src", tmp_path / "site")
     x = tokens(16)
     torch.save([x, dict(layer.quantized.tensors)], tmp_path / "inputs.pt")
     (tmp_path / "serve.py").write_text(
