@@ -62,6 +62,25 @@ func TestTritonDryRun(t *testing.T) {
 	runPythonScript(t, "dry_run", "TUNA_PYTHON="+pythonWith(t, "triton"))
 }
 
+func TestTritonDryRunOfLaunchersThatWantACard(t *testing.T) {
+	t.Setenv("TUNA_PYTHON", pythonWith(t, "triton"))
+	dryRun := func(kernel string) (string, int) {
+		stdout, stderr, status := tuna(t, "tune", "--dry-run", "--gpu", "h100", "--shapes", kernel)
+		return stdout + stderr, status
+	}
+	const guard = "with torch.cuda.device(x.device.index):"
+	for _, other := range []string{guard, "with torch.cuda.device(x.device):", "assert x.is_cuda\n    if True:"} {
+		launcher := editedCopy(t, "testdata/kernels/dry-run-device-guard/kernel.py", [2]string{guard, other})
+		if output, status := dryRun(filepath.Join(filepath.Dir(launcher), "kernel.yaml")); status != 0 || !regexp.MustCompile(`sm_90 +2 +0 `).MatchString(output) {
+			t.Errorf("%s: exit status %d:\n%s", other, status, output)
+		}
+	}
+	output, status := dryRun("testdata/kernels/dry-run-nothing-compiled/kernel.yaml")
+	if status != 1 || !strings.Contains(output, "needs real data") || !strings.Contains(output, "longest = lengths.max().item()") {
+		t.Errorf("exit status %d:\n%s", status, output)
+	}
+}
+
 func TestAKilledTunaLeavesNoPython(t *testing.T) {
 	runPythonScript(t, "killed", "TUNA_PYTHON="+pythonWith(t, "torch"))
 }

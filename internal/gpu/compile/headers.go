@@ -35,6 +35,7 @@ var stdNames = map[string][]string{
 	"utility":     {"utility"},
 	"algorithm":   {"algorithm"},
 	"cuda.h":      {"cuda.h"},
+	"types.h":     {"sys/types.h"},
 	"":            {"stdbool.h", "initializer_list"},
 }
 
@@ -74,7 +75,7 @@ func withStdHeaders(files map[string]string, hasToolkit bool) map[string]string 
 }
 
 // impliedHeaders hold what nvcc gives a file that includes nothing.
-var impliedHeaders = []string{"stddef.h", "stdint.h", "limits.h", "math.h", "runtime.h", "type_traits"}
+var impliedHeaders = []string{"stddef.h", "stdint.h", "limits.h", "math.h", "runtime.h", "type_traits", "types.h"}
 
 var undefinedName = regexp.MustCompile(`error: (?:identifier "(\w+)" is undefined|namespace "std" has no member (?:class )?"(\w+)")`)
 

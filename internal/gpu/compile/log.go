@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -29,11 +30,10 @@ var (
 func findEntry(program cuda.Program, entry string) (string, Resources, error) {
 	// ptxas writes a section for each kernel, which starts with these words and the symbol.
 	sections := strings.Split(program.Log, "Compiling entry function '")[1:]
-	mangled := fmt.Sprint("_Z", len(entry), entry)
 	var others []string
 	for _, section := range sections {
 		symbol, _, _ := strings.Cut(section, "'")
-		if symbol == entry || symbol == program.Lowered[entry] || strings.HasPrefix(symbol, mangled) {
+		if symbol == program.Lowered[entry] || plainName(symbol) == entry {
 			used := resourcesIn(section, program.Log)
 			signature, err := readSignature(program.Cubin, symbol)
 			used.Signature = signature
@@ -64,15 +64,23 @@ func figureIn(section string, pattern *regexp.Regexp) int {
 	return figure
 }
 
-// plainName undoes C++'s mangling of a function that is in no namespace.
+// plainName undoes C++'s mangling of a function's name. It leaves out an unnamed namespace, as callers do.
 func plainName(symbol string) string {
-	var length int
-	var rest string
-	_, err := fmt.Sscanf(symbol, "_Z%d%s", &length, &rest)
-	if err != nil || length < 1 || length > len(rest) {
-		return symbol
+	rest, nested := strings.CutPrefix(strings.TrimPrefix(symbol, "_Z"), "N")
+	var parts []string
+	for strings.HasPrefix(symbol, "_Z") && (nested || parts == nil) {
+		var length int
+		// L marks a static function.
+		_, err := fmt.Sscanf(strings.TrimPrefix(rest, "L"), "%d%s", &length, &rest)
+		if err != nil || length < 1 || length > len(rest) {
+			break
+		}
+		if !strings.HasPrefix(rest, "_GLOBAL__N_") && !strings.HasPrefix(rest, "_INTERNAL_") {
+			parts = append(parts, rest[:length])
+		}
+		rest = rest[length:]
 	}
-	return rest[:length]
+	return cmp.Or(strings.Join(parts, "::"), symbol)
 }
 
 // firstError matches the start of a line that reports an error. The word alone is not enough: a

@@ -2,14 +2,31 @@
 
 import re
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
+from unittest import mock
+
+import torch
 
 from .faults import Fault, Rejected, summarise
 from .launches import Launches
 from .problem import as_outputs, make_inputs
 
 Message = dict[str, Any]
+
+
+@contextmanager
+def as_if_on_a_card() -> Iterator[None]:
+    """Lets through a launcher that only makes sure of the device, since meta tensors stand for those of a card."""
+    with (
+        mock.patch.object(torch.Tensor, "is_cuda", property(lambda tensor: tensor.is_meta)),
+        mock.patch.multiple(
+            torch.cuda, device=nullcontext, device_of=nullcontext, set_device=lambda _: None, current_device=lambda: 0
+        ),
+    ):
+        yield
 
 
 class DryRun:
@@ -33,15 +50,20 @@ class DryRun:
 
     def trace(self, inputs: dict[str, Any], config: Message) -> Message:
         try:
-            with self.launches.deferring():
+            with self.launches.deferring(), as_if_on_a_card():
                 result = self.module.call(dict(inputs), dict(config))
             as_outputs(result, "call")
         except Rejected as rejected:
             return rejected.reading()
         except (Exception, SystemExit) as error:
             # PyTorch has no one exception for an operation that needs real data, but each names the device.
-            if not isinstance(error, RuntimeError) or "meta" not in str(error).lower():
+            needs_data = isinstance(error, RuntimeError) and "meta" in str(error).lower()
+            if not needs_data:
                 return Rejected("runtime", summarise(error)).reading()
+            if not self.launches.launched:
+                return Rejected(
+                    "runtime", f"the call needs real data, which a dry run lacks, before its first launch: {summarise(error)}"
+                ).reading()
         return {"uses": [resources(kernel) for kernel in self.launches.launched]}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 OWN_FOLDER = Path(__file__).parent
 FRAMES_SHOWN = 3
 LINES_SHOWN = 8
+LONGEST_LINE = 500  # a failure is stored for each config, and an exception may hold a whole tensor
 
 
 class Fault(BaseException):
@@ -56,19 +57,23 @@ def causes(error: BaseException) -> list[BaseException]:
 
 def summarise(error: BaseException) -> str:
     """Returns the root cause on the first line, by which failures are grouped, and then the traceback's last lines."""
+    return "\n".join(line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + "…" for line in lines_about(error))
+
+
+def lines_about(error: BaseException) -> list[str]:
     root = causes(error)[-1]
     message = str(root).strip().splitlines()[:LINES_SHOWN]
     lines = [": ".join([type(root).__name__, *message[:1]]), *message[1:]]
     if root is not error:
         lines.append(f"which led to {type(error).__name__}: " + str(error).strip().partition("\n")[0])
     if isinstance(root, SyntaxError) and root.text:  # no frame has run the line at fault
-        return "\n".join([*lines, f"  {root.filename}:{root.lineno}: {root.text.strip()}"])
+        return [*lines, f"  {root.filename}:{root.lineno}: {root.text.strip()}"]
     frames = traceback.extract_tb(root.__traceback__ or error.__traceback__)
     theirs = [f for f in frames if Path(f.filename).parent != OWN_FOLDER and not f.filename.startswith("<frozen")]
     # The outermost frame is in the kernel's file, and says which of its lines led here.
     shown = theirs if len(theirs) <= FRAMES_SHOWN else [theirs[0], *theirs[1 - FRAMES_SHOWN :]]
     lines += [f"  {f.filename}:{f.lineno}, in {f.name}: {f.line}" for f in shown or frames[-1:]]
-    return "\n".join(lines)
+    return lines
 
 
 @contextmanager
