@@ -156,11 +156,7 @@ func openLocked(path string, mode access) (*os.File, error) {
 
 // checkHeader tells a store that was cut very short from some other file, which bbolt does not.
 func checkHeader(path string) error {
-	const (
-		magic     = "\xed\xda\x0c\xed"
-		magicAt   = 16
-		leastSize = 4 * 4096 // the four pages of a new bbolt file
-	)
+	const leastSize = 4 * 4096 // the four pages of a new bbolt file
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -174,14 +170,26 @@ func checkHeader(path string) error {
 	case info.Size() == 0:
 		return input.Errorf("%w: it is empty", ErrNotStore)
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if len(data) < magicAt+len(magic) || string(data[magicAt:magicAt+len(magic)]) != magic {
+	if !IsStore(path) {
 		return input.Errorf("%w", ErrNotStore)
 	}
-	return input.Errorf("%w: it is truncated to %d bytes", ErrDamaged, len(data))
+	return input.Errorf("%w: it is truncated to %d bytes", ErrDamaged, info.Size())
+}
+
+// IsStore reports whether a file begins as a store does, be it whole or damaged.
+func IsStore(path string) bool {
+	const (
+		magic   = "\xed\xda\x0c\xed"
+		magicAt = 16
+	)
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	found := make([]byte, len(magic))
+	_, err = file.ReadAt(found, magicAt)
+	return err == nil && string(found) == magic
 }
 
 // begin reads the store's version and totals.

@@ -91,8 +91,12 @@ func entryOf(p Problem) parammap.Entry {
 		Stale:      p.Stale(),
 
 		Provisional: w.Provisional(),
+		Checked:     w.Checked,
 	}
 }
+
+// unknownBuild is the latest build of a map's stale entry, since a map does not say which came later.
+var unknownBuild = Build{Source: "unknown"}
 
 // problemOf undoes entryOf, as far as a map can.
 func problemOf(e *parammap.Entry, k parammap.Kernel) Problem {
@@ -115,7 +119,7 @@ func problemOf(e *parammap.Entry, k parammap.Kernel) Problem {
 		p.Origin = e.Kernel
 	}
 	if e.Stale {
-		p.Build = Build{Source: "unknown"} // a map does not say which build came later
+		p.Build = unknownBuild
 	}
 	return p
 }
@@ -132,6 +136,7 @@ func winnerOf(e *parammap.Entry) *Winner {
 		Driver:    e.Driver,
 		Busy:      e.Busy,
 		ByEvents:  e.ByEvents,
+		Checked:   e.Checked,
 		At:        e.TunedAt.UTC(),
 		Trials:    e.Trials,
 	}

@@ -16,10 +16,9 @@ import (
 // Merge adds stores and param maps to the store at target, which it creates if need be. It only
 // reads the sources, and on any error leaves the target as it was.
 //
-// Every choice between two records is the greater under a total order, so neither the order of the
-// sources nor merging one twice makes a difference. Of two winners the one re-timed last stays, and
-// on a tie the one whose config sorts first; but never one that a later trial, in any of the
-// stores, found to fail. Of two trials of one config the later stays.
+// Neither the order of the sources nor merging one twice makes a difference. Of two winners the one
+// re-timed last stays, unless it is stale, clearly slower or from a busy card, or a later trial in any
+// of the stores found that it fails. Of two trials of one config the later stays.
 func Merge(target string, sources ...string) error {
 	var opened []source
 	for _, path := range sources {
@@ -189,8 +188,14 @@ func (t *txn) mergeRecord(incoming record) error {
 	return t.putRecord(r)
 }
 
-// compareTunes orders two records of one problem by when they were tuned.
+// compareTunes orders two records of one problem by when they were tuned. One that knows its build comes last.
 func compareTunes(a, b record) int {
 	a.Uses, b.Uses = nil, nil // which depend on what has been merged so far
+	if a.Build != b.Build && a.Build == unknownBuild {
+		return -1
+	}
+	if a.Build != b.Build && b.Build == unknownBuild {
+		return 1
+	}
 	return cmp.Or(a.Updated.Compare(b.Updated), bytes.Compare(a.description(), b.description()))
 }

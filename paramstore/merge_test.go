@@ -95,7 +95,7 @@ func TestMergeIgnoresOrderAndRepeatsAndLosesNoTrial(t *testing.T) {
 func TestMergeKeepsTheWinnerRetimedLast(t *testing.T) {
 	with := func(w *Winner) string { return newStore(t, Update{Problem: problem(1), Winner: w}).path }
 	slow := winner(2, 9)
-	slow.TimeUS = 99
+	slow.TimeUS = 1.02
 	equal(t, slow, problemsOf(t, merged(t, with(slow), with(winner(1, 0)), with(nil)))[0].Winner)
 	equal(t, winner(1, 9), problemsOf(t, merged(t, with(winner(1, 9)), with(slow)))[0].Winner)
 }

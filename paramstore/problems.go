@@ -16,9 +16,7 @@ import (
 type record struct {
 	Problem
 	RulesHash string `json:"rules,omitempty"`
-	// Reserves are other winners that merges have brought, latest first. One of them takes Winner's place
-	// if a later merge shows that Winner fails.
-	Reserves []*Winner `json:"reserves,omitempty"`
+	FromStore string `json:"origin_from_store,omitempty"` // Origin, relative to the store's folder
 }
 
 // Names are quoted in keys, so that any text is safe in one.
@@ -52,7 +50,7 @@ func (t *txn) records() ([]record, error) {
 		if err != nil {
 			return damaged(err)
 		}
-		r, err := decodeRecord(key, data)
+		r, err := t.decodeRecord(key, data)
 		if err != nil {
 			return err
 		}
@@ -66,11 +64,13 @@ func (t *txn) records() ([]record, error) {
 	return records, err
 }
 
-func decodeRecord(key parammap.Key, data []byte) (record, error) {
+func (t *txn) decodeRecord(key parammap.Key, data []byte) (record, error) {
 	r := record{Problem: Problem{Key: key}}
 	if err := json.Unmarshal(data, &r); err != nil {
 		return r, damaged(printable.Errorf("%s: %w", key, err))
 	}
+	r.Origin = t.currentOrigin(r)
+	r.FromStore = ""
 	return r, nil
 }
 
@@ -92,11 +92,12 @@ func (t *txn) getRecord(key parammap.Key) (r record, found bool, err error) {
 	if data == nil {
 		return record{}, false, err
 	}
-	r, err = decodeRecord(key, data)
+	r, err = t.decodeRecord(key, data)
 	return r, true, err
 }
 
 func (t *txn) putRecord(r record) error {
+	r.FromStore = t.pathFromStore(r.Origin)
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err

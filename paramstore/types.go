@@ -44,13 +44,17 @@ type Winner struct {
 	Driver    string          `json:"driver,omitempty"`
 	Busy      bool            `json:"busy,omitempty"`
 	ByEvents  bool            `json:"by_events,omitempty"` // its call cannot be captured in a CUDA graph
+	Checked   bool            `json:"checked,omitempty"`   // of a provisional winner: it has passed the long check
 	At        time.Time       `json:"at"`                  // when it was re-timed
 	Trials    int             `json:"trials,omitempty"`    // how many were stored when it was chosen
 }
 
-// Provisional reports whether the time ran out before the winner's finals were over. It has passed
-// screening only, and the next tune gives it finals. Such a winner has no date and no count.
+// Provisional reports whether the time ran out before the winner's finals were over. The next tune
+// gives it finals. Such a winner has no date and no count.
 func (w Winner) Provisional() bool { return w.Trials == 0 && w.At.IsZero() }
+
+// Unchecked reports whether the winner has passed screening only. Release 0.2.0 stored such winners.
+func (w Winner) Unchecked() bool { return w.Provisional() && !w.Checked }
 
 // Problem sums up one problem on one kind of card, so that listing a store never reads its trials.
 type Problem struct {
@@ -68,13 +72,18 @@ type Problem struct {
 	Uses   []Use           `json:"uses,omitempty"`  // an Update adds to them
 	Ended  Ending          `json:"ended,omitempty"` // empty while the search goes on, or if it was interrupted
 
+	Restriction string `json:"restriction,omitempty"` // the values to which the latest search kept parameters, as --set takes them
+
 	// The store keeps the rest, and ignores what an Update says of them.
 
-	Trials  int       `json:"trials"` // of Build, as are Failed and Best
-	Failed  int       `json:"failed"`
-	Best    *Trial    `json:"best,omitempty"`
-	Winner  *Winner   `json:"winner,omitempty"` // it may be from an earlier build
-	Updated time.Time `json:"updated"`          // when a tune last changed anything
+	Trials int     `json:"trials"` // of Build, as are Failed and Best
+	Failed int     `json:"failed"`
+	Best   *Trial  `json:"best,omitempty"`
+	Winner *Winner `json:"winner,omitempty"` // it may be from an earlier build
+	// Reserves are other winners that merges have brought, latest first. One takes Winner's place if
+	// that turns out to fail, or to be of other source than the kernel has.
+	Reserves []*Winner `json:"reserves,omitempty"`
+	Updated  time.Time `json:"updated"` // when a tune last changed anything
 }
 
 // Ending is why a search stopped.

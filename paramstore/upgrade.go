@@ -1,8 +1,13 @@
 package paramstore
 
 import (
+	"fmt"
+	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/google/renameio/v2"
 )
 
 // Version 1 had no checksums, and its trials began at orderAt. It is read as it is, and becomes
@@ -27,7 +32,41 @@ func trialFromVersion1(stored []byte) []byte {
 	return data
 }
 
+// VersionOf returns the format of the store at path.
+func VersionOf(path string) (version int, err error) {
+	err = transact(path, reading, func(t *txn) error {
+		version = t.version
+		return nil
+	})
+	return version, err
+}
+
+// CopyBeforeUpgrade returns where a store's first write keeps the store as an older version had it.
+func CopyBeforeUpgrade(path string, version int) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return fmt.Sprintf("%s.format%d", path, version)
+}
+
+// keepCopy is for the releases that cannot read the upgraded store.
+func (t *txn) keepCopy() error {
+	info, err := t.file.Stat()
+	if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(io.NewSectionReader(t.file, 0, info.Size()))
+	if err != nil {
+		return err
+	}
+	path := CopyBeforeUpgrade(t.file.Name(), t.version)
+	return renameio.WriteFile(path, data, info.Mode().Perm(), renameio.WithTempDir(filepath.Dir(path)))
+}
+
 func (t *txn) upgrade() error {
+	if err := t.keepCopy(); err != nil {
+		return fmt.Errorf("keeping a copy before the upgrade: %w", err)
+	}
 	for _, top := range dataBuckets {
 		if err := upgradeBucket(t.bucket(top)); err != nil {
 			return err

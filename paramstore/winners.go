@@ -17,7 +17,7 @@ func (r record) candidates() []*Winner {
 	return append([]*Winner{r.Winner}, r.Reserves...)
 }
 
-// chooseWinner gives the record the latest of some winners that no later trial found to fail. The choice
+// chooseWinner gives the record the best of some winners that no later trial found to fail. The choice
 // depends only on the candidates and the stored trials, so it comes out the same in any order of merging.
 func (t *txn) chooseWinner(r *record, candidates []*Winner) error {
 	candidates = slices.Clone(candidates)
@@ -29,27 +29,68 @@ func (t *txn) chooseWinner(r *record, candidates []*Winner) error {
 		if err != nil {
 			return err
 		}
-		if !failed && !slices.ContainsFunc(r.Reserves, w.sameConfigAndBuild) {
+		if !failed && !slices.ContainsFunc(r.Reserves, w.sameTiming) {
 			r.Reserves = append(r.Reserves, w)
 		}
 	}
+	var usable []*Winner
 	for _, w := range r.Reserves {
 		wrong, err := t.wrongWithLatestBuild(*r, w)
 		if err != nil {
 			return err
 		}
-		// A provisional winner has no date, so it sorts last. It is still newer than a stale one.
-		replacesStale := r.Stale() && w.Provisional() && w.Build == r.Build
-		if !wrong && (r.Winner == nil || replacesStale) {
-			r.Winner = w
+		if !wrong {
+			usable = append(usable, w)
 		}
 	}
+	r.Winner = bestWinner(usable, r.Build)
 	r.Reserves = slices.DeleteFunc(r.Reserves, func(w *Winner) bool { return w == r.Winner })
 	return nil
 }
 
-func (w *Winner) sameConfigAndBuild(other *Winner) bool {
-	return w.Build == other.Build && w.Config.String() == other.Config.String()
+// bestWinner takes winners with the latest first, and returns nil for none.
+func bestWinner(winners []*Winner, latest Build) *Winner {
+	if len(winners) == 0 {
+		return nil
+	}
+	winners = prefer(winners, func(w *Winner) bool { return !w.Unchecked() })
+	winners = prefer(winners, func(w *Winner) bool { return w.Build == latest })
+	// Times of different builds say nothing of each other.
+	build := winners[0].Build
+	winners = prefer(winners, func(w *Winner) bool { return w.Build == build })
+	fastest := slices.MinFunc(winners, func(a, b *Winner) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
+	winners = prefer(winners, func(w *Winner) bool { return !w.ClearlySlower(fastest.TimeUS, fastest.Noise) })
+	return prefer(winners, func(w *Winner) bool { return !w.Busy })[0]
+}
+
+// prefer returns the winners that pass a test, or all of them if none does.
+func prefer(winners []*Winner, good func(*Winner) bool) []*Winner {
+	if !slices.ContainsFunc(winners, good) {
+		return winners
+	}
+	return slices.DeleteFunc(slices.Clone(winners), func(w *Winner) bool { return !good(w) })
+}
+
+// ClearlySlower reports whether the winner is slower than a time from another run, by more than
+// that time's noise and the difference between two cards of one kind.
+func (w Winner) ClearlySlower(us, noise float64) bool {
+	const betweenCards = 0.03
+	return w.TimeUS > us*(1+noise+betweenCards)
+}
+
+// WinnerOf returns the best winner whose source passes a test, or else Winner. A merge cannot know
+// which source is the kernel's present one, so that one's winner may be in reserve.
+func (p Problem) WinnerOf(isCurrent func(source string) bool) *Winner {
+	current := slices.DeleteFunc(slices.Clone(p.Reserves), func(w *Winner) bool { return !isCurrent(w.Build.Source) })
+	if len(current) == 0 || p.Winner != nil && isCurrent(p.Winner.Build.Source) {
+		return p.Winner
+	}
+	return bestWinner(current, p.Build)
+}
+
+// sameTiming reports whether two winners are copies of one, such as a store's and its map's.
+func (w *Winner) sameTiming(other *Winner) bool {
+	return w.Build == other.Build && w.At.Equal(other.At) && w.Config.String() == other.Config.String()
 }
 
 // failedLater reports whether the winner's config has failed since, with the winner's own build.
@@ -73,7 +114,7 @@ func (t *txn) wrongWithLatestBuild(r record, w *Winner) (bool, error) {
 	return wrong && decodeTime(data[failedAt:]).After(w.At), nil
 }
 
-// compareWinners is a total order, in which the greater winner stays.
+// compareWinners is a total order, in which the later winner is the greater.
 func compareWinners(a, b *Winner) int {
 	textA, _ := json.Marshal(a) // both were read from JSON
 	textB, _ := json.Marshal(b)

@@ -81,7 +81,7 @@ func TestAStaleWinnerIsWithheldWhileTheLatestBuildFindsItWrong(t *testing.T) {
 }
 
 func TestAProvisionalWinnerStaysSoThroughMapsAndMerges(t *testing.T) {
-	provisional := &Winner{Config: trial(1, 0).Config, Build: testBuild, TimeUS: 1}
+	provisional := &Winner{Config: trial(1, 0).Config, Build: testBuild, TimeUS: 1, Checked: true}
 	earlier := Update{Problem: problem(1), Winner: winner(3, 0)}
 	earlier.Problem.Build.Source = "earlier"
 	earlier.Winner.Build.Source = "earlier"
@@ -93,4 +93,24 @@ func TestAProvisionalWinnerStaysSoThroughMapsAndMerges(t *testing.T) {
 	checkMergedWinner(t, provisional, s.path, stale)
 	checkMergedWinner(t, winner(2, 0), s.path, newStore(t, Update{Problem: problem(1), Winner: winner(2, 0)}).path)
 	checkMergedWinner(t, nil, s.path, newStore(t, Update{Problem: problem(1), Trials: []Trial{tried(1, "correctness")}}).path)
+}
+
+func TestALaterWinnerThatIsSlowerBusyOrStaleDisplacesNothing(t *testing.T) {
+	later := func(change func(*Update)) *Store {
+		u := Update{Problem: problem(1), Winner: winner(2, 9)}
+		change(&u)
+		return newStore(t, u)
+	}
+	good := newStore(t, Update{Problem: problem(1), Winner: winner(1, 0)}).path
+	slower := later(func(u *Update) { u.Winner.TimeUS = 10 }).path
+	busy := later(func(u *Update) { u.Winner.Busy = true }).path
+	sameButSlower := later(func(u *Update) { u.Winner.Config, u.Winner.TimeUS = winner(1, 0).Config, 20 }).path
+	stale := later(func(u *Update) { u.Winner.Build.Source = "earlier" })
+	checkMergedWinner(t, winner(1, 0), good, slower, busy, sameButSlower)
+	checkMergedWinner(t, winner(1, 0), good, stale.path, mapOf(t, stale))
+
+	// Only the kernel itself can show that the store which was tuned last had the older source.
+	behind := later(func(u *Update) { u.Problem.Build.Source, u.Winner.Build.Source = "earlier", "earlier" }).path
+	p := problemsOf(t, merged(t, good, behind))[0]
+	equal(t, winner(1, 0), p.WinnerOf(func(source string) bool { return source == testBuild.Source }))
 }

@@ -9,24 +9,32 @@ import (
 
 // worth is what a problem's next batch may save the model. Gains shrink as trials add up, and as
 // the search goes stale.
-func (p *problem) worth() float64 {
+func (p *problem) worth(searchIsOver bool) float64 {
+	const beforeAnyFinals = 1e30 // the long check of a faster fallback saves more than they do
 	standing := p.published
-	if standing.Winner == nil {
+	if standing.nothingWorks() || standing.Winner == nil && p.run.halfSpent() {
 		return math.Inf(1)
 	}
-	us := cmp.Or(standing.BestUS, standing.Winner.TimeUS)
+	us := standing.BestUS
 	calls := float64(max(p.about.Count, 1))
+	if w := standing.Winner; w != nil {
+		us = cmp.Or(us, w.TimeUS)
+		if searchIsOver && w.Provisional() && clearlyBeats(us, w) {
+			return beforeAnyFinals * calls * (w.TimeUS - us)
+		}
+	}
 	effort := float64(standing.Trials+2*batchSize) * (1 + standing.Progress)
 	return calls * us / (effort * effort)
 }
 
-// worthiest picks the next problem under a deadline. Those with no winner come before all others.
+// worthiest picks the next problem under a deadline. Those that may end with no winner come first.
 // One that is worth far less than the best runs only if cores would otherwise stand idle.
 func (r *run) worthiest(stepping int) *problem {
 	var pick *problem
 	var pickWorth, mostWorth float64
+	searchIsOver := passed(r.searchEnds())
 	for _, p := range r.pending {
-		worth := p.worth()
+		worth := p.worth(searchIsOver)
 		mostWorth = max(mostWorth, worth)
 		if p.stepping {
 			continue
@@ -57,6 +65,9 @@ func (r *run) searchEnds() time.Time {
 	reserve := time.Duration(us/float64(max(len(r.cards), 1))) * time.Microsecond
 	return r.Deadline.Add(-min(reserve, r.Deadline.Sub(r.began)/3))
 }
+
+// halfSpent reports whether a run with a deadline has used half of its time.
+func (r *run) halfSpent() bool { return passed(r.began.Add(r.Deadline.Sub(r.began) / 2)) }
 
 // finalsUS estimates how long the finals take for a call of callUS.
 func finalsUS(callUS float64) float64 {

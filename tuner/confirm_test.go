@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tuna-autotuner/tuna/paramstore"
@@ -63,17 +64,11 @@ func TestConfirm_OutOfTime(t *testing.T) {
 	late := &script{us: valley(5), confirm: func(call) (Reading, error) { return Reading{}, context.DeadlineExceeded }}
 	l, task := newFixture(t), grid(1, 20)
 	r := l.tune(late, Options{}, task)
-	l.wins(r, 5)
-	if !r.Winner.Provisional() || !l.stored(task).Winner.Provisional() || !noted(r, "tune again") {
-		t.Errorf("an unconfirmed winner is not marked: %+v", r.Winner)
+	if r.Winner != nil || l.stored(task).Winner != nil || !errors.Is(r.Err, ErrOutOfTime) {
+		t.Errorf("a config wins without its long check: %+v", r)
 	}
 
-	r = l.tune(&script{us: valley(5), confirm: wrongNowAndThen(func(c call) bool { return c.x >= 5 })}, Options{}, task)
-	l.wins(r, 4)
-	if r.Winner.Provisional() {
-		t.Errorf("the next run did not finish the finals: %+v", r.Winner)
-	}
-
+	l.wins(l.tune(&script{us: valley(5), confirm: wrongNowAndThen(func(c call) bool { return c.x >= 5 })}, Options{}, task), 4)
 	late.us = valley(1)
 	l.wins(l.tune(late, Options{Retime: true}, task), 4)
 }
@@ -86,17 +81,40 @@ func TestConfirm_AnErrorGivesNoWinner(t *testing.T) {
 	}
 }
 
-func TestProvisional_AnInterruptLeavesTheFastestTrialAsTheWinner(t *testing.T) {
-	ctx, interrupt := context.WithCancel(t.Context())
-	defer interrupt()
-	o := Options{Strategy: "auto", Deadline: time.Now().Add(time.Hour), Observe: func(r Result) {
-		if r.Trials >= 30 {
-			interrupt()
-		}
-	}}
-	f, task := newFixture(t), grid(1, 40, 40, 10)
-	results, _ := Run(ctx, f.store, []Card{{Evaluator: &script{us: bowl}, GPU: testGPU}}, []*Task{task}, o)
-	if stored := f.stored(task).Winner; !stored.Provisional() || stored.TimeUS != results[0].BestUS {
-		t.Errorf("the fastest trial took %g µs, and the winner is %+v", results[0].BestUS, stored)
+// Whatever the budget, the winner has passed the long check, and all but the shortest budgets have one.
+func TestConfirm_NoDeadlineLetsAnUncheckedConfigWin(t *testing.T) {
+	provisional := 0
+	for budget := 100 * time.Millisecond; budget < 5*time.Second; budget += budget / 4 {
+		synctest.Test(t, func(t *testing.T) {
+			passed := map[int]bool{}
+			s := &script{us: valley(29), takes: func(call) time.Duration { return 10 * time.Millisecond }}
+			s.confirm = func(c call) (Reading, error) {
+				time.Sleep(20 * time.Millisecond)
+				passed[c.x] = c.x < 28
+				return wrongNowAndThen(func(c call) bool { return c.x >= 28 })(c)
+			}
+			l, task := newFixture(t), grid(1, 30)
+			r := l.tune(s, Options{Deadline: time.Now().Add(budget)}, task)
+			w := l.stored(task).Winner
+			if w == nil || w.Unchecked() || !passed[int(w.Config["x"].(int64))] {
+				t.Fatalf("after %v the winner is %+v (%v), and these passed: %v", budget, w, r.Err, passed)
+			}
+			if w.Provisional() {
+				provisional++
+			}
+		})
+	}
+	if provisional == 0 {
+		t.Error("no budget was too short for the finals")
+	}
+}
+
+func TestConfirm_AnAmpleBudgetPaysForOneCheck(t *testing.T) {
+	checks := 0
+	s := &script{us: valley(5), confirm: func(call) (Reading, error) { checks++; return Reading{}, nil }}
+	l := newFixture(t)
+	l.wins(l.tune(s, Options{Deadline: time.Now().Add(time.Hour)}, grid(1, 30)), 5)
+	if checks != 1 {
+		t.Errorf("it made %d long checks", checks)
 	}
 }

@@ -69,7 +69,7 @@ func (p *problem) whyNoWinner() error {
 		}
 	}
 	switch {
-	case len(failures) > 0:
+	case len(failures) > 0 && p.BestUS == 0:
 		return &AllFailed{Tried: len(failures), Cause: Causes(failures)[0]}
 	case p.late || p.space == nil || passed(p.run.Deadline):
 		return ErrOutOfTime

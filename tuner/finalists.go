@@ -33,6 +33,9 @@ func (f *finals) choose() {
 	if config := f.Task.Default; config != nil && f.Task.Legal(config) {
 		f.byDefault = f.addToStay(config)
 	}
+	for _, config := range f.untuned {
+		f.addToStay(config)
+	}
 	for _, config := range f.suggested {
 		f.add(config)
 	}

@@ -33,6 +33,7 @@ type finals struct {
 	busy      bool
 
 	stored, byDefault *finalist // the stored winner and the default config, or nil
+	untuned           []Values  // what the winner is compared with; nil for the default config
 }
 
 // decide runs the finals, and saves the winner with its time from them: the least of many
@@ -42,28 +43,33 @@ func (p *problem) decide(ctx context.Context) error {
 	if p.decided() && (!p.Winner.Busy || p.card.Busy()) {
 		return nil
 	}
+	if err := p.checkConsensus(ctx); err != nil {
+		return err
+	}
 	if len(p.eligible()) == 0 && p.Winner == nil {
 		return nil
 	}
 	p.askForSuggestions(ctx)
 	f := &finals{problem: p, drift: map[int]float64{}}
-	f.choose()
 	pick, err := f.findWinner(ctx)
 	switch {
 	case pick != nil:
 		f.saveWinner(pick)
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		f.saveUnfinished()
+		p.late = true
+		p.note("the time ran out before the final re-timing; tune again to finish")
 	case err != nil:
 		return err
 	}
-	return nil
+	return p.fallBack(ctx)
 }
 
 // findWinner returns the finalist that wins and is confirmed, or nil if all have failed.
 func (f *finals) findWinner(ctx context.Context) (*finalist, error) {
-	ctx, cancel := until(ctx, f.run.Deadline)
+	ctx, cancel := until(ctx, f.finalsEnd())
 	defer cancel()
+	f.untuned, _ = f.askWhatIsUntuned(ctx) // the first batch meets an error too, and deals with it
+	f.choose()
 	for {
 		if err := f.sampleUntilSettled(ctx); err != nil || f.leader() == nil {
 			return nil, err
@@ -80,28 +86,6 @@ func (f *finals) findWinner(ctx context.Context) (*finalist, error) {
 		f.record(pick.config, reading, f.busy)
 		f.choose()
 	}
-}
-
-func (f *finals) confirm(ctx context.Context, config Values) (Reading, error) {
-	confirmer, ok := f.card.Evaluator.(Confirmer)
-	if !ok {
-		return Reading{}, nil
-	}
-	reading, err := confirmer.Confirm(ctx, f.Task, config)
-	if err != nil && ctx.Err() == nil { // as with a batch, an error gets a second try
-		return confirmer.Confirm(ctx, f.Task, config)
-	}
-	return reading, err
-}
-
-// saveUnfinished keeps what the finals have shown before the deadline, as a provisional winner.
-func (f *finals) saveUnfinished() {
-	if f.leader() != nil {
-		f.setProvisional(f.newWinner(f.pick()))
-	} else {
-		f.pickProvisional()
-	}
-	f.note("the time ran out before the final re-timing; tune again to finish")
 }
 
 // sampleUntilSettled takes batches of rounds until the order is clear, or a cap or the deadline is reached.

@@ -33,29 +33,32 @@ type problem struct {
 	storedWinner *paramstore.Winner // if it is of this build and still legal; a restriction may rule it out
 	space        *search.Space
 	search       *search.Search
-	trials       []trial        // in the order first stored
-	place        map[string]int // in trials, by config
-	queue        []Values       // to try before the search is asked for more
-	changed      bool           // this run has measured something
-	exhausted    bool           // the space has nothing new
-	late         bool           // the deadline has cut a batch short
-	compiled     *compilations  // nil if the task has no Compiler
+	trials       []trial            // in the order first stored
+	place        map[string]int     // in trials, by config
+	confirmed    map[string]Reading // by config, those that have passed the long check in this run
+	queue        []Values           // to try before the search is asked for more
+	changed      bool               // this run has measured something
+	exhausted    bool               // the space has nothing new
+	late         bool               // the deadline has cut a batch short
+	compiled     *compilations      // nil if the task has no Compiler
 	errorsInARow int
 	suggested    []Values // by the evaluator
 	asked        bool     // for those
 }
 
 func newProblem(r *run, t *Task, stored paramstore.Problem) *problem {
-	p := &problem{run: r, stored: stored, about: t.About}
+	p := &problem{run: r, stored: stored, about: t.About, confirmed: map[string]Reading{}}
 	p.Result = Result{Task: t, Flops: t.About.Flops, Bytes: t.About.Bytes}
 	if stored.Build == t.About.Build {
 		p.Trials, p.Failed = stored.Trials, stored.Failed
-		p.about.Ended = stored.Ended
+		if stored.Restriction == t.About.Restriction {
+			p.about.Ended = stored.Ended
+		}
 		if stored.Flops > 0 || stored.Bytes > 0 {
 			p.Flops, p.Bytes = stored.Flops, stored.Bytes
 		}
 	}
-	if w := stored.Winner; w != nil && w.Build == t.About.Build && t.Legal(w.Config) {
+	if w := stored.Winner; w != nil && w.Build == t.About.Build && t.Legal(w.Config) && !w.Unchecked() {
 		p.storedWinner = w
 	}
 	if !t.Restricted { // otherwise only the space can tell, once it is open
@@ -73,7 +76,9 @@ func (p *problem) finishIfDone() bool {
 		return false
 	}
 	isNew := func(use paramstore.Use) bool { return !slices.Contains(p.stored.Uses, use) }
-	if p.about.Name != p.stored.Name || p.about.Count != p.stored.Count || slices.ContainsFunc(p.about.Uses, isNew) {
+	renamed := p.about.Name != p.stored.Name || p.about.Origin != p.stored.Origin
+	if renamed || p.about.Count != p.stored.Count || slices.ContainsFunc(p.about.Uses, isNew) {
+		p.about.Ended, p.about.Restriction = p.stored.Ended, p.stored.Restriction // no search has run
 		p.save(nil)
 	}
 	p.Done = true
@@ -102,15 +107,20 @@ func (p *problem) considered() int {
 	return count
 }
 
-// step tries one batch or, when the search is over, runs the finals.
+// step tries one batch, checks a fallback or, when the search is over, runs the finals.
 func (p *problem) step(ctx context.Context, transfer []neighbourTrials, searchEnds time.Time) {
 	if p.Err == nil && p.search == nil && !passed(p.run.Deadline) {
 		p.Err = p.open()
 	}
-	if p.Winner == nil {
+	if p.nothingWorks() {
 		searchEnds = p.run.Deadline // any winner at all is worth more than the finals
 	}
-	if p.Err != nil || passed(searchEnds) || !p.searching() {
+	searchIsOver := p.Err != nil || passed(searchEnds) || !p.searching()
+	if p.Err == nil && p.needsFallback(searchIsOver) {
+		p.Err = p.checkFallback(ctx)
+		return
+	}
+	if searchIsOver {
 		p.finish(ctx)
 		return
 	}
@@ -119,6 +129,8 @@ func (p *problem) step(ctx context.Context, transfer []neighbourTrials, searchEn
 		p.screen(ctx, searchEnds)
 	}
 }
+
+func (r *Result) nothingWorks() bool { return r.Winner == nil && r.BestUS == 0 }
 
 func (p *problem) finish(ctx context.Context) {
 	p.compiled.stop() // so that the host is quiet during the finals
@@ -182,11 +194,12 @@ func (p *problem) open() (err error) {
 func (p *problem) resume(stored []paramstore.Trial) {
 	p.place = map[string]int{}
 	p.Trials, p.Failed = 0, 0
+	newAnswer := p.defaultHasChangedSides(stored)
 	for _, t := range stored {
 		point := p.remember(t)
 		switch {
 		case point == nil: // it is outside today's space
-		case t.Failure != "" && p.run.RetryFailed:
+		case t.Failure != "" && p.run.RetryFailed, newAnswer && dissents(t):
 			p.queue = append(p.queue, t.Config)
 		default:
 			p.search.Tell(search.Result{Point: point, Time: cost(t)})

@@ -61,15 +61,6 @@ func (p *problem) screen(ctx context.Context, ends time.Time) {
 		p.handleError(cmp.Or(err, errNoReading))
 	}
 	p.Progress = p.progress()
-	if !p.run.Deadline.IsZero() && p.winnerIsBehind() {
-		p.pickProvisional()
-	}
-}
-
-// winnerIsBehind reports whether there is no winner, or a trial on this card was faster.
-func (p *problem) winnerIsBehind() bool {
-	best := p.bestOnThisCard()
-	return p.Winner == nil || best > 0 && best < p.Winner.TimeUS
 }
 
 var errNoReading = errors.New("the evaluator gave no reading")
@@ -86,8 +77,8 @@ func (p *problem) progress() float64 {
 func (p *problem) nextBatch() []Values {
 	size := max(batchSize, p.Task.Batch)
 	switch {
-	case !p.run.Deadline.IsZero() && p.Winner == nil && len(p.Failures) == 0:
-		size = 1 // the quickest way to a winner
+	case !p.run.Deadline.IsZero() && p.nothingWorks() && len(p.Failures) == 0:
+		size = 1 // the quickest way to a config that works
 	case !p.search.Adaptive() && p.BestUS > 0:
 		size = max(size, 4*p.run.Cores) // it has nothing to learn, so it can fill the cores
 	}

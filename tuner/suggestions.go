@@ -11,6 +11,21 @@ type Suggester interface {
 	Suggest(ctx context.Context, t *Task) ([]Values, error)
 }
 
+// Comparer is an Evaluator that knows what would run without tuning. A winner's DefaultUS is then
+// the time of the fastest of those configs, and not that of the task's Default.
+type Comparer interface {
+	// Untuned returns configs that Race takes, legal or not. It returns nil if the task's Default is what
+	// would run, and an empty list if that is nothing which it can time.
+	Untuned(ctx context.Context, t *Task) ([]Values, error)
+}
+
+func (p *problem) askWhatIsUntuned(ctx context.Context) ([]Values, error) {
+	if comparer, compares := p.card.Evaluator.(Comparer); compares {
+		return comparer.Untuned(ctx, p.Task)
+	}
+	return nil, nil
+}
+
 // askForSuggestions has the search start from the evaluator's suggestions, once. Asking can mean making
 // the problem's data, so it waits until something is about to be measured anyway.
 func (p *problem) askForSuggestions(ctx context.Context) {

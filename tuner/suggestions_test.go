@@ -39,3 +39,21 @@ func TestSuggestionsAreTriedFirstAndReachTheFinals(t *testing.T) {
 		t.Errorf("the evaluator was asked %d times, though the second run had nothing to do", s.asked)
 	}
 }
+
+// comparing is a script whose user runs some values of x today.
+type comparing struct {
+	*script
+	untuned []Values
+}
+
+func (c comparing) Untuned(context.Context, *Task) ([]Values, error) { return c.untuned, nil }
+
+func TestAGainIsOverWhatRunsWithoutTuning(t *testing.T) {
+	us := func(c call) float64 { return 100 + float64((c.x-5)*(c.x-5)) }
+	for want, untuned := range map[float64][]Values{125: nil, 0: {}, 101: {{"x": int64(50)}, {"x": int64(6)}}} {
+		cards := []Card{{Evaluator: comparing{script: &script{us: us}, untuned: untuned}, GPU: testGPU}}
+		if got := newFixture(t).tuneOn(cards, Options{}, grid(1, 20))[0].Winner.DefaultUS; got != want {
+			t.Errorf("beside %v it compares with %g µs, not %g", untuned, got, want)
+		}
+	}
+}

@@ -1,7 +1,12 @@
 package tuner
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/tuna-autotuner/tuna/internal/manifest"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 	"github.com/tuna-autotuner/tuna/search"
@@ -26,14 +31,15 @@ func NewTask(k *manifest.Kernel, problem Values, only map[string][]any, gpu GPU,
 	t := &Task{
 		Restricted: len(only) > 0,
 		About: paramstore.Problem{
-			Key:    parammap.NewKey(gpu, k.Name, problem, false),
-			GPU:    gpu,
-			Values: problem,
-			Count:  1,
-			Origin: k.Origin,
-			Rules:  k.Rules,
-			Layout: k.Layout,
-			Build:  paramstore.Build{Source: k.Hash, NVRTC: nvrtc},
+			Key:         parammap.NewKey(gpu, k.Name, problem, false),
+			GPU:         gpu,
+			Values:      problem,
+			Count:       1,
+			Origin:      k.Origin,
+			Rules:       k.Rules,
+			Layout:      k.Layout,
+			Restriction: DescribeRestriction(only),
+			Build:       paramstore.Build{Source: k.Hash, NVRTC: nvrtc},
 		},
 	}
 	in, err := k.Bind(problem, gpu)
@@ -47,4 +53,13 @@ func NewTask(k *manifest.Kernel, problem Values, only map[string][]any, gpu GPU,
 	t.Space = func() (*search.Space, error) { return in.Space(only) }
 	t.Legal = func(config Values) bool { return in.Check(config) == nil }
 	return t
+}
+
+// DescribeRestriction writes the values to which parameters are restricted as "stages=2,3 tile=64".
+func DescribeRestriction(only map[string][]any) string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(only)) {
+		words = append(words, name+"="+strings.Join(rules.Spellings(only[name]), ","))
+	}
+	return strings.Join(words, " ")
 }

@@ -1,7 +1,6 @@
 package tuner
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/stats"
@@ -28,24 +27,34 @@ func (f *finals) pick() *finalist {
 }
 
 func (f *finals) newWinner(pick *finalist) *paramstore.Winner {
-	w := &paramstore.Winner{
-		Config:   pick.config,
-		Build:    f.about.Build,
-		TimeUS:   stats.Median(pick.samples),
-		Noise:    stats.Noise(pick.samples),
-		RelError: pick.relError,
-		CublasUS: stats.Median(f.cublas),
-		Card:     f.card.UUID,
-		Driver:   f.card.Driver,
-		Busy:     f.busy,
-		ByEvents: pick.byEvents,
-		At:       time.Now().UTC(),
-		Trials:   f.considered(),
+	return &paramstore.Winner{
+		Config:    pick.config,
+		Build:     f.about.Build,
+		TimeUS:    stats.Median(pick.samples),
+		Noise:     stats.Noise(pick.samples),
+		RelError:  pick.relError,
+		DefaultUS: f.untunedUS(),
+		CublasUS:  stats.Median(f.cublas),
+		Card:      f.card.UUID,
+		Driver:    f.card.Driver,
+		Busy:      f.busy,
+		ByEvents:  pick.byEvents,
+		At:        time.Now().UTC(),
+		Trials:    f.considered(),
 	}
-	if f.finished(f.byDefault) {
-		w.DefaultUS = stats.Median(f.byDefault.samples)
+}
+
+// untunedUS returns the time that a user would get without tuning, or 0.
+func (f *finals) untunedUS() (us float64) {
+	if f.untuned == nil && f.finished(f.byDefault) {
+		return stats.Median(f.byDefault.samples)
 	}
-	return w
+	for _, config := range f.untuned {
+		if c := f.added[config.String()]; f.finished(c) && (us == 0 || stats.Median(c.samples) < us) {
+			us = stats.Median(c.samples)
+		}
+	}
+	return us
 }
 
 // saveWinner stores the pick, unless the store's winner is better or was timed under better conditions.
@@ -96,43 +105,6 @@ func (p *problem) noteDoubts(w *paramstore.Winner) {
 			w.TimeUS, impliedGBs, peak)
 	}
 }
-
-// pickProvisional makes the fastest screening the winner, for as long as there is none from finals.
-func (p *problem) pickProvisional() {
-	places := p.eligible()
-	if len(places) == 0 || p.hasFinalWinner() {
-		return
-	}
-	onAnotherCard := func(i int) bool { return p.trials[i].Card != p.card.UUID }
-	if here := slices.DeleteFunc(slices.Clone(places), onAnotherCard); len(here) > 0 {
-		places = here
-	}
-	t := p.trials[slices.MinFunc(places, p.byTime)]
-	p.setProvisional(&paramstore.Winner{
-		Config:   t.Config,
-		Build:    p.about.Build,
-		TimeUS:   t.TimeUS,
-		RelError: t.RelError,
-		Card:     t.Card,
-		Driver:   p.card.Driver,
-		Busy:     t.Busy,
-	})
-}
-
-// setProvisional shows a winner that has not been through whole finals. It never replaces one that has.
-func (p *problem) setProvisional(w *paramstore.Winner) {
-	w.At = time.Time{}
-	w.Trials = 0
-	switch {
-	case p.hasFinalWinner():
-	case p.storedWinner != nil && !p.storedWinner.Provisional(): // a restriction rules it out
-		p.Winner = w
-	default:
-		p.setWinner(w)
-	}
-}
-
-func (p *problem) hasFinalWinner() bool { return p.Winner != nil && !p.Winner.Provisional() }
 
 // dropWinner forgets a winner that has turned out to fail. The store does so on seeing the trial.
 func (p *problem) dropWinner(failed Values) {

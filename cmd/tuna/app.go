@@ -11,6 +11,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
+	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
 // app is where a command writes: results to stdout, progress and diagnostics to stderr.
@@ -41,6 +42,20 @@ func (a *app) print(out output, asJSON bool) error {
 		return a.printJSON(out)
 	}
 	return out.Text(printable.Writer(a.stdout))
+}
+
+// watchUpgrade returns a function that says so if the store has changed its format since this call.
+func (a *app) watchUpgrade(db string) func() {
+	before, err := paramstore.VersionOf(db)
+	return func() {
+		if err != nil || before == paramstore.Version {
+			return
+		}
+		if now, _ := paramstore.VersionOf(db); now > before {
+			a.note("%s is now of format %d, which older releases cannot read; %s is the store as it was",
+				db, now, paramstore.CopyBeforeUpgrade(db, before))
+		}
+	}
 }
 
 // loadShapes reads --shapes under --set, and says so if that is a built-in file.

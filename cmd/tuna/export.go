@@ -18,6 +18,7 @@ type exportFlags struct {
 	format  string
 	output  string
 	partial bool
+	force   bool
 }
 
 func exportCommand(a *app) *cobra.Command {
@@ -40,6 +41,7 @@ func exportCommand(a *app) *cobra.Command {
 	flags.StringVarP(&f.output, "output", "o", "",
 		"where to write, or - for stdout (default param_map.json, or a name that suits the format)")
 	flags.BoolVar(&f.partial, "partial", false, "export even if some problems of --shapes have no winner")
+	flags.BoolVar(&f.force, "force", false, "replace a file although it holds something that the store lacks")
 	return cmd
 }
 
@@ -94,9 +96,9 @@ func (f *exportFlags) request(a *app, cmd *cobra.Command) (export.Request, error
 		return export.Request{}, err
 	}
 	if !format.IsFolder() {
-		err = export.CheckFilePath(path, f.db)
+		err = export.CheckFilePath(path)
 	}
-	return export.Request{Format: format, Selection: selection, Path: path, Stdout: a.stdout, Note: a.note}, err
+	return export.Request{Format: format, Selection: selection, Path: path, Force: f.force, Stdout: a.stdout, Note: a.note}, err
 }
 
 func checkStdoutIsFree(asJSON bool, output string) error {

@@ -54,7 +54,7 @@ func syntheticUpdate(tb testing.TB, k *manifest.Kernel, m int64, trials int) par
 			Key: parammap.NewKey(gpu, k.Name, problem, false),
 			GPU: gpu, Values: problem, Origin: k.Origin, Rules: k.Rules, Build: build,
 		},
-		Winner: &paramstore.Winner{Config: in.Default, Build: build, TimeUS: 1000},
+		Winner: &paramstore.Winner{Config: in.Default, Build: build, TimeUS: 1000, Trials: 1},
 	}
 	const card = "GPU-00000000-0000-0000-0000-000000000000"
 	for i := range int64(trials) {
@@ -106,5 +106,17 @@ func BenchmarkMillionTrials(b *testing.B) {
 			}
 			b.ReportMetric(float64(peak)/1000, "peak-MB")
 		})
+	}
+}
+
+func TestAWinnerThatHadOnlyScreeningIsNotShipped(t *testing.T) {
+	db := filepath.Join(t.TempDir(), "tuna.db")
+	entry := `{"gpu": "Test GPU", "kernel": "k", "problem": {"m": 1}, "config": {"x": 1}, "time_us": 1, "provisional": true}`
+	if err := os.WriteFile(db+".json", []byte(`{"version": 1, "entries": [`+entry+`]}`), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	tuna(t, "merge", "--db", db, db+".json")
+	if _, stderr, status := tuna(t, "export", "--db", db, "-o", "-"); status != 1 || !strings.Contains(stderr, "has not had the long check") {
+		t.Errorf("exit status %d:\n%s", status, stderr)
 	}
 }

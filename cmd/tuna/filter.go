@@ -9,6 +9,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 // filterFlags are the flags by which status, export, report and forget select a store's problems.
@@ -45,6 +46,9 @@ func (f *filterFlags) filter(a *app, cmd *cobra.Command) (stored.Filter, error) 
 	names, err := gpuNames(f.gpu)
 	if err != nil {
 		return stored.Filter{}, err
+	}
+	if cmd.Flags().Changed("sms") && f.sms < 1 {
+		return stored.Filter{}, input.Errorf("--sms must be at least 1")
 	}
 	filter := stored.Filter{GPUs: names, SMs: f.sms, Kernel: f.kernel}
 	if cmd.Flags().Changed("replayed") {

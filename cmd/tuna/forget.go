@@ -60,6 +60,7 @@ func (f *forgetFlags) run(a *app, cmd *cobra.Command) error {
 	if f.dryRun {
 		return a.printTally(f.json, "would forget", selection.Tuned)
 	}
+	defer a.watchUpgrade(f.db)()
 	if err := stored.Forget(f.db, selection.Tuned); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func tiledStore(t *testing.T) (db, manifest string) {
 				Key: parammap.NewKey(gpu, k.Name, problem, false),
 				GPU: gpu, Values: problem, Origin: k.Origin, Rules: k.Rules, Build: build,
 			},
-			Winner: &paramstore.Winner{Config: parammap.Values{"TILE": tile}, Build: build, TimeUS: 1, At: at},
+			Winner: &paramstore.Winner{Config: parammap.Values{"TILE": tile}, Build: build, TimeUS: 1, At: at, Checked: true},
 		}
 	}
 	store, err := paramstore.Open(db, paramstore.Options{})

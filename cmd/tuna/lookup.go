@@ -42,16 +42,16 @@ capability, else the kernel's default. A winner of a far-off batch size comes af
 	}
 	cmd.Flags().StringVar(&f.mapPath, "map", "param_map.json", "the param map")
 	cmd.Flags().StringVar(&f.kernel, "kernel", "", "the kernel (default: the map's only one)")
-	f.gpuFlag(cmd, "the GPU, which need not be present (default: the map's only one, or else the first that is present)")
+	f.gpuFlag(cmd, "the GPU, which need not be present (default: the first that is present, or else the map's only one)")
 	f.jsonFlag(cmd)
 	return cmd
 }
 
-// card prefers the driver's description of a card that is present to a guess at it, or to a refusal.
+// card prefers a card that is present to the map's, and the driver's description of it to a guess.
 func (f *lookupFlags) card(m *parammap.Map) (parammap.GPU, error) {
 	gpu, err := m.GPU(f.gpu)
 	_, isKnown := gpus.Find(gpu.Name)
-	if err == nil && (isKnown || slices.Contains(m.GPUs(), gpu)) {
+	if f.gpu != "" && err == nil && (isKnown || slices.Contains(m.GPUs(), gpu)) {
 		return gpu, nil
 	}
 	if present, _ := evaluate.Choose(f.gpu); len(present) == 1 {
@@ -61,6 +61,12 @@ func (f *lookupFlags) card(m *parammap.Map) (parammap.GPU, error) {
 }
 
 func (f *lookupFlags) run(a *app, args []string) error {
+	for _, arg := range args {
+		_, value, _ := strings.Cut(arg, "=")
+		if err := input.CheckThousands(value); err != nil {
+			return err
+		}
+	}
 	problem, err := rules.ParseValues(strings.Join(args, " "))
 	if err != nil {
 		return input.Errorf("%w", err)

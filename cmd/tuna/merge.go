@@ -19,8 +19,9 @@ func mergeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "merge SOURCE...",
 		Short: "Merge stores and param maps into one store",
-		Long: `Merge stores and param maps into --db. Of two winners, the one re-timed last stays, unless a later
-trial found it wrong. Neither the order of the sources nor merging one twice makes a difference.
+		Long: `Merge stores and param maps into --db. Of two winners, the one re-timed last stays, unless it is stale,
+clearly slower or from a busy card, or a later trial found it wrong. Neither the order of the sources
+nor merging one twice makes a difference.
 If a source is damaged, nothing changes; --salvage takes what is whole of it.`,
 		Args: cobra.MinimumNArgs(1),
 		Example: `  tuna merge --db all.db shard-*.db
@@ -46,6 +47,7 @@ func (f *mergeFlags) run(a *app, sources []string) error {
 }
 
 func (f *mergeFlags) merge(a *app, sources []string) error {
+	defer a.watchUpgrade(f.db)()
 	if !f.salvage {
 		return paramstore.Merge(f.db, sources...)
 	}

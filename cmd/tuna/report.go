@@ -18,6 +18,7 @@ func init() { commands = append(commands, reportCommand) }
 type reportFlags struct {
 	filterFlags
 	output string
+	force  bool
 }
 
 // reportWritten is the output of report --json.
@@ -41,6 +42,7 @@ follows, and one filter drives it all. It also works during a tune.`,
 	f.declare(cmd)
 	f.jsonFlag(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "report.html", "where to write, or - for stdout")
+	cmd.Flags().BoolVar(&f.force, "force", false, "replace a file that is not a report")
 	return cmd
 }
 
@@ -52,7 +54,10 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := export.CheckFilePath(f.output, f.db); err != nil {
+	if err := export.CheckFilePath(f.output); err != nil {
+		return err
+	}
+	if err := export.CheckReplace(f.output, unlessReport, selection, f.force); err != nil {
 		return err
 	}
 	if len(selection.Tuned) == 0 {
@@ -76,6 +81,13 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command) error {
 	a.note("wrote %s (problems: %d)", f.output, len(selection.Problems))
 	if f.json {
 		return a.printJSON(reportWritten{Path: f.output, Tally: stored.Count(selection.Problems)})
+	}
+	return nil
+}
+
+func unlessReport(old []byte, _ *stored.Selection) error {
+	if !report.IsPage(old) {
+		return export.ErrOtherKind
 	}
 	return nil
 }

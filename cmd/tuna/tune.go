@@ -111,6 +111,7 @@ func (a *app) tune(ctx context.Context, f tuneFlags) error {
 	if run.DryRun {
 		return a.dryRun(ctx, run, f.json)
 	}
+	defer a.watchUpgrade(f.db)()
 	return a.search(ctx, run, f.json)
 }
 

@@ -54,6 +54,9 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 type wholeNumber struct{ pflag.Value }
 
 func (w wholeNumber) Set(text string) error {
+	if err := input.CheckThousands(text); err != nil {
+		return err
+	}
 	if n, ok := expr.Whole(rules.Scalar(strings.TrimSpace(text))); ok {
 		text = strconv.FormatInt(n, 10)
 	}

@@ -55,7 +55,7 @@ func winner(engine, problem string, gpu gpus.Spec, rng *rand.Rand) paramstore.Up
 			Key: parammap.NewKey(gpu, in.Kernel.Name, in.Problem, false),
 			GPU: gpu, Values: in.Problem, Origin: in.Kernel.Origin, Rules: in.Kernel.Rules, Build: build,
 		},
-		Winner: &paramstore.Winner{Config: space.Config(space.Sample(rng)), Build: build, TimeUS: 1},
+		Winner: &paramstore.Winner{Config: space.Config(space.Sample(rng)), Build: build, TimeUS: 1, Trials: 1},
 	}
 }
 
@@ -107,7 +107,7 @@ func TestTheEngineFindsAndReadsEveryExportedFile(t *testing.T) {
 		if status != 0 {
 			t.Fatal(output)
 		}
-		wantText(t, output, "warning: batches from 1 to 64 and from 64 to 4096")
+		wantText(t, output, "serve with: ", filepath.Join(folder, "configs"), "backend triton")
 
 		for i, launches := range lookUp(t, engine, filepath.Join(folder, "configs"), cases) {
 			p := updates[i].Problem
@@ -133,6 +133,52 @@ func wantedLaunches(engine string, winner rules.Values) []rules.Values {
 	}
 	delete(config, "down_USE_TMA")
 	return []rules.Values{winner, config}
+}
+
+func TestOtherBatchSizesKeepTheirConfigs(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		rng := rand.New(rand.NewPCG(1, 2))
+		first, second := winner(engine, "m=5 "+qwen, h100, rng), winner(engine, "m=64 "+qwen, h100, rng)
+		configs := filepath.Join(t.TempDir(), "configs")
+		var cases []map[string]any
+		for _, m := range []int{5, 64, 2048} {
+			c := map[string]any{"gpu": h100.Name, "flags": nil}
+			maps.Copy(c, first.Problem.Values)
+			c["m"] = m
+			cases = append(cases, c)
+		}
+		loser := winner(engine, "m=2048 "+qwen, h100, rng)
+		loser.Winner.Config, loser.Winner.DefaultUS = second.Winner.Config, 0.5
+		for _, u := range []paramstore.Update{first, second} {
+			if output, status := tuna(t, folderWithStore(t, u, loser), nil, "export", "--format", engine+"-moe", "-o", configs); status != 0 {
+				t.Fatal(output)
+			}
+		}
+		launches := lookUp(t, engine, configs, cases)
+		for i, u := range []paramstore.Update{first, second} {
+			if want := wantedLaunches(engine, u.Winner.Config); !slices.EqualFunc(launches[i], want, maps.Equal) {
+				t.Errorf("%v: the engine takes %v, want %v", u.Problem.Key, launches[i], want)
+			}
+		}
+		if maps.Equal(launches[2][0], launches[1][0]) {
+			t.Errorf("2048 tokens get the winner of 64, and not the engine's own config: %v", launches[2])
+		}
+	})
+}
+
+func TestReplayedWinnersAreRefused(t *testing.T) {
+	replayed := winner("vllm", "m=1 "+qwen, h100, rand.New(rand.NewPCG(1, 2)))
+	replayed.Problem.Key.Replayed = true
+	output, _ := tuna(t, folderWithStore(t, replayed), nil, "export", "--format", "vllm-moe")
+	wantText(t, output, "was not verified on a card")
+}
+
+func TestTheServeCommandAsksForTritonWhereVLLMWouldPickAnother(t *testing.T) {
+	need(t, "vllm")
+	t.Parallel()
+	folder := folderWithStore(t, winner("vllm", "m=64 format=int4 "+qwen, h100, rand.New(rand.NewPCG(1, 2))))
+	output, _ := tuna(t, folder, nil, "export", "--format", "vllm-moe")
+	wantText(t, output, "picks its MARLIN kernel", "vllm serve MODEL --")
 }
 
 func TestTwoLayersWithOneFileNameAreRefused(t *testing.T) {

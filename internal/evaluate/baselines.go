@@ -38,3 +38,21 @@ func (e onCard) Suggest(ctx context.Context, t *tuner.Task) ([]rules.Values, err
 	}
 	return legal, err
 }
+
+// Untuned returns every baseline, and nil for a kernel that has no function to name them.
+func (e onCard) Untuned(ctx context.Context, t *tuner.Task) ([]rules.Values, error) {
+	in := t.Instance
+	baselines, err := BaselinesOf(ctx, e.runner, in)
+	if baselines == nil {
+		return nil, err
+	}
+	configs := []rules.Values{}
+	for _, b := range baselines {
+		config, err := in.Kernel.Rules.Legal(in.Problem, in.GPU, b.Config)
+		if err != nil {
+			config = b.Config
+		}
+		configs = append(configs, config)
+	}
+	return configs, nil
+}

@@ -38,6 +38,19 @@ func (e onCard) Confirm(ctx context.Context, t *tuner.Task, config rules.Values)
 	return readings[0], nil
 }
 
+// Agree checks b against a, by making a the default config of a kernel that has no reference.
+func (e onCard) Agree(ctx context.Context, t *tuner.Task, a, b rules.Values) (bool, error) {
+	in, err := t.Instance.Kernel.Bind(t.Instance.Problem, t.Instance.GPU)
+	if err != nil {
+		return false, err
+	}
+	in.Default = a
+	defer e.runner.Release(in)
+	readings, err := e.runner.Verify(ctx, in, []rules.Values{b}, VerifyOptions{Launches: ScreenLaunches})
+	// An error of its own means that a gives no answer to compare with, such as one that is all NaN.
+	return err == nil && readings[0].Failure == "", ctx.Err()
+}
+
 func (e onCard) Busy() bool { return e.card.Busy() }
 
 func (e onCard) Release(t *tuner.Task) { e.runner.Release(t.Instance) }

@@ -65,12 +65,15 @@ func (f family) String() string {
 	return fmt.Sprintf("%s/sm_%d/%s", f.kernel, f.gpu.Arch, strings.Join(words, ","))
 }
 
-// lacks returns what the card is too old for, by docs/formats.md.
+// lacks returns what the card does not take, by docs/formats.md.
 func (f family) lacks() (missing []string) {
 	for setting, arch := range map[string]int{"act=bf16": 80, "act=q8_1": 75, "act_quant=int8": 75, "act_quant=fp8": 89} {
 		if _, value, _ := strings.Cut(setting, "="); f.gpu.Arch < arch && strings.Contains(f.kind, setting) {
 			missing = append(missing, value)
 		}
+	}
+	if f.gpu.Arch == 100 && strings.Contains(f.kind, "act_quant=fp8") {
+		missing = append(missing, "fp8")
 	}
 	return missing
 }

@@ -31,7 +31,7 @@ func (in *Instance) Setup() (*plan.Setup, error) {
 		return nil, p.err
 	}
 	s := &plan.Setup{
-		Key:       fmt.Sprint(k.Name, k.Hash, in.GPU.Arch, in.Problem),
+		Key:       fmt.Sprint(k.Name, k.Hash, in.GPU.Arch, in.Problem, in.Default),
 		Draw:      plan.Plan{Launches: p.launches(k.draw)},
 		Prepare:   plan.Plan{Launches: p.launches(k.prepare)},
 		Reference: plan.Plan{Launches: p.launches(k.reference)},
@@ -42,6 +42,7 @@ func (in *Instance) Setup() (*plan.Setup, error) {
 	}
 	if len(k.reference) == 0 && slices.ContainsFunc(s.Buffers, lacksAnswer) {
 		s.Reference = p.call()
+		s.ByDefault = true
 	}
 	s.Bytes = p.number(k.bytes, bytesMoved(s.Buffers))
 	return s, p.err

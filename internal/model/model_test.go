@@ -227,6 +227,9 @@ func TestRefusals(t *testing.T) {
 		ranks  int64
 		want   string
 	}{
+		{`"model_type": "gpt2", "n_layer": 1000000`, 1, "1000000 blocks are above the limit"},
+		{quantized(`"quant_method": "compressed-tensors", "config_groups": {"a": {"targets": ["Linear"], "weights": {"num_bits": 8}}}, "ignore": [` + strings.Repeat(`"re:.*x", `, 70_000) + `"y"]`), 1, "limit of 2000 patterns"},
+		{`"model_type": "llama", "x": [` + strings.Repeat("0,", 1_000_000) + `0]`, 1, "more than 600000 values"},
 		{`"model_type": "mamba"`, 1, `config.json:1:16: unknown architecture "mamba"`},
 		{`"model_type": "gemma3", "text_config": {"model_type": "gemma3n_text"}`, 1, `unknown architecture "gemma3n_text"`},
 		{`"bos_token_id": 1`, 1, "there is no model_type"},

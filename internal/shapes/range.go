@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/tuna-autotuner/tuna/internal/text/expr"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 )
 
@@ -47,6 +48,9 @@ func appendRangeMapping(items []item, n yamlnode.Node) ([]item, error) {
 func (r rangeText) appendTo(items []item, at yamlnode.Node) ([]item, error) {
 	var numbers []int64
 	for _, text := range []string{r.from, r.to, cmp.Or(r.step, "1")} {
+		if err := input.CheckThousands(text); err != nil {
+			return nil, at.Errorf("%w", err)
+		}
 		number, whole := expr.Whole(scalar(text))
 		if !whole || number < 0 {
 			return nil, at.Errorf("a range takes whole numbers from 0 up, not %.30q", text)

@@ -1,6 +1,7 @@
 package shapes
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -30,6 +31,14 @@ func ParseSet(text string) (Set, error) {
 	}
 	items, err := s.items()
 	return Set{Name: s.name, items: items}, err
+}
+
+// CheckThousands refuses a value such as 4.000, for a caller that knows the key to take whole numbers.
+func (s Set) CheckThousands() (err error) {
+	for _, it := range s.items {
+		err = cmp.Or(err, input.CheckThousands(it.text))
+	}
+	return err
 }
 
 // Values returns every value, with ranges written out.
@@ -79,7 +88,11 @@ var typedWord = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s,\[\]](?:[^\s,\[\]]|\[
 
 // typedItems reads what follows the = of a --set.
 func typedItems(text string, at yamlnode.Node) (items []item, err error) {
-	for i, word := range typedWord.FindAllString(norm.NFKC.String(text), -1) {
+	text = norm.NFKC.String(text)
+	var listed []input.ListItem
+	for i, span := range typedWord.FindAllStringIndex(text, -1) {
+		word := text[span[0]:span[1]]
+		listed = append(listed, input.ListItem{Text: word, Spaced: !strings.HasSuffix(text[:span[0]], ",")})
 		if i > 0 && word[0] != '"' && strings.Contains(word, "=") {
 			return nil, at.Errorf("give each key its own --set")
 		}
@@ -87,6 +100,9 @@ func typedItems(text string, at yamlnode.Node) (items []item, err error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if _, err := input.CheckListThousands(listed); err != nil {
+		return nil, at.Errorf("%w", err)
 	}
 	return items, nil
 }
@@ -103,7 +119,7 @@ func Sizes(flag, text string) ([]int64, error) {
 	var sizes []int64
 	for _, it := range items {
 		size, err := sizeRule.Check(it.value)
-		if err != nil {
+		if err := cmp.Or(input.CheckThousands(it.text), err); err != nil {
 			return nil, s.at.Errorf("%w", err)
 		}
 		if !slices.Contains(sizes, size) {

@@ -22,6 +22,7 @@ type settings []setting
 // item is one value of a setting.
 type item struct {
 	value   any
+	text    string // as it was written
 	at      yamlnode.Node
 	inRange bool // it comes from a range, and was not written out
 }
@@ -131,7 +132,7 @@ func appendText(items []item, text string, at yamlnode.Node) ([]item, error) {
 		written := rangeText{from: match[1], to: match[2], multiplies: match[3] != "", step: match[4]}
 		return written.appendTo(items, at)
 	}
-	return append(items, item{value: scalar(text), at: at}), nil
+	return append(items, item{value: scalar(text), text: text, at: at}), nil
 }
 
 // values checks the values of a dimension or attribute, and returns them in canonical form.
@@ -145,6 +146,10 @@ func (s *setting) values(kernel *rules.Rules) ([]any, error) {
 	}
 	values := make([]any, len(items))
 	for i, it := range items {
+		isDimension := slices.ContainsFunc(kernel.Dimensions, func(d rules.Dimension) bool { return d.Name == s.name })
+		if err := input.CheckThousands(it.text); err != nil && isDimension {
+			return nil, it.at.Errorf("%w", err)
+		}
 		values[i], err = kernel.Value(s.name, it.value)
 		if err != nil {
 			return nil, it.at.Errorf("%w", err)

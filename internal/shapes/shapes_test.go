@@ -130,7 +130,7 @@ func TestMistakes(t *testing.T) {
 		{"format", "fromat", `:3:12: unknown key "fromat"; did you mean "format"?`},
 		{"n: 10240", "N: 10240", `:5:17: unknown key "N"; did you mean "n"?`},
 		{"n: 10240", "n:10240", `:5:17: unknown key "n:10240"; put a space`},
-		{"n: 10240", "n: 10,240", `:5:23: unknown key "240"; between braces`},
+		{"n: 10240", "n: 10,240", `:5:20: 10,240 seems to have a thousands separator`},
 		{"n: 10240", "n: 1, n: 2", `:5:23: "n" is given twice`},
 		{"n: 10240", "n: 1, stages: 2", ":5:23: stages is a tunable parameter"},
 		{"n: 10240, ", "", ":5:5: the dimension n is missing"},

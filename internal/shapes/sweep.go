@@ -1,6 +1,7 @@
 package shapes
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -79,7 +80,7 @@ func (r *reader) count(s shape) (int64, error) {
 		return 0, err
 	}
 	count, err := countRule.Check(scalar(text))
-	if err != nil {
+	if err := cmp.Or(input.CheckThousands(text), err); err != nil {
 		return 0, given.at.Errorf("%w", err)
 	}
 	return count, nil

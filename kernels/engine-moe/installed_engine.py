@@ -17,6 +17,8 @@ from unittest import mock
 
 Files = dict[str, dict[int, dict[str, Any]]]  # a path in the engine's folder of configs -> batch size -> config
 
+SIZES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 1536, 2048, 3072, 4096)  # that the engines' scripts tune
+
 
 class Engine:
     def __init__(self, title: str, package: str, tried: str, folder_variable: str) -> None:
@@ -94,6 +96,15 @@ class Engine:
             configs["shipped"] = shipped
         return configs
 
+    def configs_today(self, module: Any, folder: str, names: list[str], look_up: Callable[[int], Any]) -> dict[int, Any]:
+        """The config of each batch size without this export: from the folder's files, or else the engine's own.
+
+        An engine gives every batch the nearest entry of a file, so a file of a few winners alone would slow the rest.
+        """
+        files = {name: read_configs(path) for name in names if folder and (path := pathlib.Path(folder, name)).exists()}
+        with self.reading(module, files or None):
+            return {m: look_up(m) for m in files.get(names[0], SIZES)}
+
     def file_names(self, module: Any, look_up: Callable[[], Any]) -> list[str]:
         """The files that look_up asks for, in order. The engine alone knows how it spells N, the type and the card."""
         with self.reading(module, None), watching(self, module, "get_config_file_name") as names:
@@ -101,6 +112,13 @@ class Engine:
         if not names:
             self.refuse("it looked for no config file, as in its deterministic or batch-invariant mode")
         return list(dict.fromkeys(names))
+
+
+def read_configs(path: pathlib.Path) -> dict[int, dict[str, Any]]:
+    try:
+        return {int(m): config for m, config in json.loads(path.read_bytes()).items() if m != "triton_version"}
+    except (ValueError, AttributeError) as error:
+        sys.exit(f"{path} is not a config file ({error}); give -o another folder, or pass --force")
 
 
 @contextmanager

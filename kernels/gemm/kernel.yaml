@@ -45,6 +45,8 @@ requires:
   q8_1 needs integer tensor cores, sm_75 or later: not q8_1 or arch >= 75
   act_quant int8 needs integer tensor cores, sm_75 or later: act_quant != "int8" or arch >= 75
   act_quant fp8 needs FP8 tensor cores, sm_89 or later: act_quant != "fp8" or arch >= 89
+  # There these instructions compile to conversions and 16-bit ones, which change the answers and gain nothing.
+  act_quant fp8 needs FP8 mma instructions, which sm_100 to sm_110 only emulate: act_quant != "fp8" or arch < 100 or arch >= 120
 
 parameters:
   variant: {values: [mma, wgmma], macro: false, default: '"wgmma" if has_wgmma and m > 16 else "mma"'}

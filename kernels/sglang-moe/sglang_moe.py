@@ -150,14 +150,16 @@ def baselines(problem: Problem) -> dict[str, Config]:
 def layer_files(request: dict[str, Any]) -> dict[str, Any]:
     assume_card(request["gpu"], request["arch"])
     layer = Layer.of(request["problem"])
-    configs = {int(m): split(config) for m, config in request["configs"].items()}
-    names = engine.file_names(lookup, lambda: look_up(layer, 1))
     folder = "configs/triton_" + triton.__version__.replace(".", "_")
-    files = {f"{folder}/{name}": {m: pair[i] for m, pair in configs.items()} for i, name in enumerate(names[:2])}
+    names = [f"{folder}/{name}" for name in engine.file_names(lookup, lambda: look_up(layer, 1))[:2]]
+    today = engine.configs_today(lookup, request["folder"], names, lambda m: look_up(layer, m))
+    configs = {int(m): split(config) for m, config in (today | request["configs"]).items()}
+    files = {name: {m: pair[i] for m, pair in configs.items()} for i, name in enumerate(names)}
     with engine.reading(lookup, files):
         if any(look_up(layer, m) != join(*pair) for m, pair in configs.items()):
-            engine.refuse(f"it does not read {folder}/{names[0]} from {engine.folder_variable}")
-    return {"files": files, "notes": []}
+            engine.refuse(f"it does not read {names[0]} from {engine.folder_variable}")
+    serve = f"{engine.folder_variable}={{folder}} python3 -m sglang.launch_server --model-path MODEL --moe-runner-backend triton"
+    return {"files": files, "notes": [], "serve": serve}
 
 
 def config_files(requests: list[dict[str, Any]]) -> list[dict[str, Any]]:

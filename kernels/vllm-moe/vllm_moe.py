@@ -12,6 +12,7 @@ import moe_layer
 import moe_reference
 import torch
 import triton
+import vllm_choice
 from installed_engine import Engine
 from moe_launch import Tiles
 from moe_layer import Config, Inputs, Layer, Problem
@@ -46,7 +47,8 @@ def assume_card(name: str, arch: int) -> None:
     """Gives vLLM the answers that it would get from that card, where there is none to ask."""
     platform = type(engine.member(fused_moe, "current_platform"))
     capability = engine.module("vllm.platforms.interface").DeviceCapability(arch // 10, arch % 10)
-    platform.is_cuda = lambda _: True
+    platform.is_cuda = platform.is_cuda_alike = lambda _: True
+    platform.supports_fp8 = classmethod(lambda _: arch >= 89)
     platform.get_device_name = classmethod(lambda *_, **__: name)
     platform.get_device_capability = classmethod(lambda *_, **__: capability)
     platform.is_integrated_gpu = classmethod(lambda *_, **__: False)
@@ -133,26 +135,36 @@ def leave_to_cuda(layer: Layer, configs: dict[int, Config], last: int) -> dict[i
     sizes = {last, *(m for m in (1, 2, 4, 8, 16) if m < last)}
     with mock.patch.object(fused_moe, "get_moe_configs", return_value=None):
         defaults = {m: look_up(layer, m) for m in sizes}
-    nearest = min(configs, key=lambda m: abs(m - last - 1))
+    nearest = min(configs, key=lambda m: (m <= last, abs(m - last - 1)))
     return defaults | {last + 1: configs[nearest]} | {m: config for m, config in configs.items() if m > last}
+
+
+def triton_flags(layer: Layer) -> str:
+    """What makes vLLM run this layer on Triton."""
+    if layer.grouped and not serves_int4_with_triton_alone():
+        return "--quantization moe_wna16"
+    return "--moe-backend triton"
 
 
 def layer_files(request: dict[str, Any]) -> dict[str, Any]:
     assume_card(request["gpu"], request["arch"])
     layer = Layer.of(request["problem"])
-    configs = {int(m): config for m, config in request["configs"].items()}
-    notes = []
+    name = engine.file_names(fused_moe, lambda: look_up(layer, 1))[0]
+    configs = engine.configs_today(fused_moe, request["folder"], [name], lambda m: look_up(layer, m))
+    configs |= {int(m): config for m, config in request["configs"].items()}
+    notes = vllm_choice.advice(engine, layer, triton_flags(layer))
     if last := last_cuda_batch(layer):
         configs = leave_to_cuda(layer, configs, last)
         notes.append(f"{version()} runs up to {last} tokens on a CUDA kernel, so those sizes keep its defaults")
-    name = engine.file_names(fused_moe, lambda: look_up(layer, 1))[0]
     files = {name: {m: config | FIXED for m, config in configs.items()}}
     with engine.reading(fused_moe, files):
         if any(look_up(layer, m) != config for m, config in configs.items()):
             engine.refuse(f"it does not read {name} from {engine.folder_variable}")
-    return {"files": files, "notes": notes}
+    serve = f"{engine.folder_variable}={{folder}} vllm serve MODEL {triton_flags(layer)}"
+    return {"files": files, "notes": notes, "serve": serve}
 
 
 def config_files(requests: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """For tuna export: the files for each layer's winners on one card."""
+    vllm_choice.load(engine)
     return [layer_files(request) for request in requests]

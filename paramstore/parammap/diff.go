@@ -16,7 +16,8 @@ type Changes struct {
 	Unchanged int      `json:"unchanged"`
 }
 
-// Diff compares two maps. Times count as equal within threshold, a fraction of the old one.
+// Diff compares two maps. Times count as equal within threshold, a fraction of the old one,
+// and within the noise of either entry.
 func Diff(before, after *Map, threshold float64) Changes {
 	// The lists are empty and not nil, so that JSON has them as lists.
 	c := Changes{Added: []Change{}, Lost: []Change{}, Faster: []Change{}, Slower: []Change{}, Changed: []Change{}}
@@ -39,9 +40,12 @@ func Diff(before, after *Map, threshold float64) Changes {
 
 func (c *Changes) add(change Change, threshold float64) {
 	old, e := change.Old, change.New
-	switch {
-	case old == nil:
+	if old == nil {
 		c.Added = append(c.Added, change)
+		return
+	}
+	threshold = max(threshold, old.Noise, e.Noise)
+	switch {
 	case e.TimeUS < old.TimeUS*(1-threshold):
 		c.Faster = append(c.Faster, change)
 	case e.TimeUS > old.TimeUS*(1+threshold):

@@ -70,7 +70,8 @@ type Entry struct {
 	Replayed   bool      `json:"replayed"`            // taken from a recording, not timed on a card
 	Stale      bool      `json:"stale"`               // timed with other source or another NVRTC than the latest
 
-	Provisional bool `json:"provisional,omitempty"` // the time ran out before its finals, so it has passed screening only
+	Provisional bool `json:"provisional,omitempty"` // the time ran out before its finals
+	Checked     bool `json:"checked,omitempty"`     // of a provisional entry: it has passed the long check
 }
 
 // Key returns the entry's key.

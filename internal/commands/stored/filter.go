@@ -101,7 +101,7 @@ func matchingSet(problems []paramstore.Problem, text string) ([]paramstore.Probl
 	var kept []paramstore.Problem
 	keys := rules.Values{}
 	for _, p := range problems {
-		values := withDefaults(p)
+		values := WithDefaults(p)
 		maps.Copy(keys, values)
 		if value, has := values[set.Name]; has && set.Matches(value) {
 			kept = append(kept, p)
@@ -111,14 +111,17 @@ func matchingSet(problems []paramstore.Problem, text string) ([]paramstore.Probl
 		hint := input.Hint(set.Name, slices.Sorted(maps.Keys(keys)))
 		return nil, input.Errorf("--set %s: no problem has a dimension or attribute %q; %s", text, set.Name, hint)
 	}
+	if _, isWhole := keys[set.Name].(int64); isWhole && set.CheckThousands() != nil {
+		return nil, input.Errorf("--set %s: %w", text, set.CheckThousands())
+	}
 	if err := checkPossible(problems, set); err != nil {
 		return nil, input.Errorf("--set %s: %w", text, err)
 	}
 	return kept, nil
 }
 
-// withDefaults returns a problem's values with the attributes that its key leaves out.
-func withDefaults(p paramstore.Problem) rules.Values {
+// WithDefaults returns a problem's values with the attributes that its key leaves out.
+func WithDefaults(p paramstore.Problem) rules.Values {
 	if p.Rules == nil {
 		return p.Values
 	}

@@ -1,8 +1,13 @@
 package stored
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/shapes"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/expr"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
@@ -64,6 +69,7 @@ func ofJobs(wanted, problems []paramstore.Problem) []paramstore.Problem {
 			}
 			p.Name = want.Name
 			p.Count = want.Count
+			p.Origin = want.Origin // the store may be a copy, from beside another copy of the kernel
 			rows = append(rows, p)
 		}
 	}
@@ -87,4 +93,24 @@ func cardsThatBegan(wanted, problems []paramstore.Problem) []card {
 		return []card{{}}
 	}
 	return cards
+}
+
+// checkRestrictions refuses a winner that a job's restriction of a parameter rules out. A store has
+// one winner for each problem, so there is no other to give.
+func checkRestrictions(jobs []shapes.Job, problems []paramstore.Problem) error {
+	for _, job := range jobs {
+		for _, name := range slices.Sorted(maps.Keys(job.Only)) {
+			for _, p := range problems {
+				if p.Winner == nil || p.Key.Kernel != job.Kernel.Name || p.Key.Problem != job.Problem.String() {
+					continue
+				}
+				value := p.Winner.Config[name]
+				if !slices.ContainsFunc(job.Only[name], func(allowed any) bool { return expr.Equal(allowed, value) }) {
+					return input.Errorf("the winner of %s has %s=%s, which --set rules out; for the best of the others, "+
+						"tune with the same --set and a new --db", p.Key, name, rules.Spell(value))
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -34,8 +34,15 @@ func latestTunes(problems []paramstore.Problem) map[kernelID]paramstore.Problem 
 	return latest
 }
 
-// refresh judges a problem by its kernel as it is now, and takes away a winner that is no longer legal.
+// refresh judges a problem by its kernel as it is now, and takes away a winner that may not be used.
 func (s *Selection) refresh(p paramstore.Problem, latest map[kernelID]paramstore.Problem) paramstore.Problem {
+	if kernel, err := s.Kernels.Load(p); err == nil && len(p.Reserves) > 0 {
+		p = withWinnerOf(kernel, p)
+	}
+	if p.Winner != nil && p.Winner.Unchecked() && !p.Key.Replayed {
+		s.Illegal[p.Key] = fmt.Sprintf("the winner %s has not had the long check", p.Winner.Config)
+		p.Winner = nil
+	}
 	hash, rulesNow := s.kernelNow(p, latest)
 	if !p.Key.Replayed {
 		p.Build.Source = hash
@@ -52,6 +59,14 @@ func (s *Selection) refresh(p paramstore.Problem, latest map[kernelID]paramstore
 		s.Illegal[p.Key] = fmt.Sprintf("its manifest no longer allows the winner %s: %v", p.Winner.Config, err)
 		p.Winner = nil
 		p.Best = nil // which is most often the same config
+	}
+	return p
+}
+
+// withWinnerOf prefers a winner of the kernel's present source to a later one of other source.
+func withWinnerOf(kernel *manifest.Kernel, p paramstore.Problem) paramstore.Problem {
+	if w := p.WinnerOf(kernel.HasHash); w != p.Winner {
+		p.Winner, p.Build = w, w.Build
 	}
 	return p
 }

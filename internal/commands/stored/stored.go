@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/paramstore"
@@ -21,7 +22,7 @@ type Selection struct {
 	Tuned []paramstore.Problem
 	// All are the store's problems, whether or not they were chosen.
 	All []paramstore.Problem
-	// Illegal says, of each problem whose winner was taken out of Problems, why that is no longer legal.
+	// Illegal says, of each problem whose winner was taken out of Problems, why that may not be used.
 	Illegal map[parammap.Key]string
 	// Kernels loads the problems' kernels.
 	Kernels *Kernels
@@ -61,7 +62,7 @@ func Select(path string, filter Filter) (*Selection, error) {
 		}
 		s.Problems = append(s.Problems, p)
 	}
-	return s, nil
+	return s, checkRestrictions(filter.Jobs, s.Problems)
 }
 
 // Trials returns the trials of a problem's latest tune.
@@ -69,7 +70,13 @@ func (s *Selection) Trials(key parammap.Key) ([]paramstore.Trial, error) {
 	return s.store.Trials(key, s.builds[key])
 }
 
-// IllegalWinners returns a line on each winner that is no longer legal.
+// HasTried reports whether a problem's latest tune tried a config.
+func (s *Selection) HasTried(key parammap.Key, config parammap.Values) (bool, error) {
+	trials, err := s.Trials(key)
+	return slices.ContainsFunc(trials, func(t paramstore.Trial) bool { return t.Config.String() == config.String() }), err
+}
+
+// IllegalWinners returns a line on each winner that may not be used.
 func (s *Selection) IllegalWinners() []string {
 	var lines []string
 	for _, p := range s.Problems {

@@ -27,9 +27,10 @@ type problem struct {
 	prepared  bool
 	refusal   error // why it can never be prepared
 	bytes     float64
-	baselines []evaluate.Baseline
-	note      string   // what a reader of its results should know
-	verified  sync.Map // configs that have passed, and so are compiled, by their text
+	baselines []evaluate.Baseline // nil if the file has no function to name them
+	byDefault bool                // the file has no reference
+	note      string              // what a reader of its results should know
+	verified  sync.Map            // configs that have passed, and so are compiled, by their text
 
 	// Whoever has the card's turn may use these.
 	first    values // the config that showed what a call writes
@@ -86,6 +87,10 @@ func (p *problem) prepare(ctx context.Context, h *host) error {
 	if err != nil {
 		return err
 	}
+	if answer.Baselines != nil {
+		p.baselines = []evaluate.Baseline{}
+	}
+	p.byDefault = !answer.HasReference
 	for _, b := range answer.Baselines {
 		p.baselines = append(p.baselines, evaluate.Baseline{Name: b.Name, Config: b.Config})
 	}

@@ -81,6 +81,11 @@ func (r *runner) each(ctx context.Context, in *manifest.Instance, configs []rule
 		group.Go(func() { readings[i], errs[i] = r.one(ctx, p, config, run) })
 	}
 	group.Wait()
+	for i, reading := range readings {
+		if p.byDefault && reading.Failure == plan.FailWrong {
+			readings[i].Detail += plan.NoReference
+		}
+	}
 	if unfinished := slices.IndexFunc(errs, func(err error) bool { return err != nil }); unfinished >= 0 {
 		return readings[:unfinished], errs[unfinished]
 	}

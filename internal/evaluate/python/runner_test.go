@@ -63,6 +63,9 @@ func onlyTheGuiltyConfigIsBlamed(t *testing.T, device cuda.Device) {
 	ok(t, err)
 	f.expect("prints", readings[0], "")
 	f.expect("raises", readings[1], plan.FailRuntime, "KeyError: 'tile'\nwhich led to RuntimeError: the launch failed", "faulty.py:")
+	if size := len(readings[1].Detail); size > 5000 {
+		t.Errorf("the failure is stored with %d bytes", size)
+	}
 	f.expect("exits", readings[2], plan.FailRuntime, "SystemExit: 3")
 	f.expect("dies", readings[3], plan.FailRuntime, "exit status 7", "last words")
 	f.expect("segfaults", readings[4], plan.FailRuntime, "segmentation fault", "in misbehave")

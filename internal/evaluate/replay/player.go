@@ -19,12 +19,13 @@ import (
 func (r *Recording) Task() *tuner.Task {
 	task := &tuner.Task{
 		About: paramstore.Problem{
-			Key:    r.key(),
-			GPU:    r.GPU,
-			Values: r.Problem,
-			Name:   r.Name,
-			Count:  r.Count,
-			Build:  paramstore.Build{Source: r.hash},
+			Key:         r.key(),
+			GPU:         r.GPU,
+			Values:      r.Problem,
+			Name:        r.Name,
+			Count:       r.Count,
+			Restriction: tuner.DescribeRestriction(r.Only),
+			Build:       paramstore.Build{Source: r.hash},
 		},
 		Space:      r.space,
 		Restricted: len(r.Only) > 0,

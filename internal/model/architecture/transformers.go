@@ -11,9 +11,6 @@ import (
 
 // TransformersModel lists the weights of whatever the user's transformers builds from the config.
 func TransformersModel(ctx context.Context, c *config.File) (m Model, err error) {
-	if c.Text.Has("num_hidden_layers") {
-		c.BlockCount() // or transformers would spend minutes on a mistyped number
-	}
 	if err := c.Text.Err(); err != nil {
 		return m, err
 	}

@@ -7,9 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/expr"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/yamlnode"
 )
@@ -17,7 +20,7 @@ import (
 const (
 	// ConfigName is what the file is called in a model's folder.
 	ConfigName = "config.json"
-	maxBytes   = 16 << 20 // real files reach 3 MB, through their lists of layers
+	maxBytes   = 8 << 20 // real files reach 3 MB, through their lists of layers
 	// MaxBlocks is far above any model's.
 	MaxBlocks = 4096
 )
@@ -50,6 +53,9 @@ func Open(path string) (*File, error) {
 		return nil, err
 	}
 	c := &File{Path: path, Data: data, Top: NewSection(root)}
+	if err := checkBlockCounts(root); err != nil {
+		return nil, err
+	}
 	c.Text = c.Top
 	if c.Multimodal() {
 		_, n := c.Top.Find(languageKeys...)
@@ -108,12 +114,27 @@ func (c *File) Activations() string {
 
 // BlockCount returns the number of the language model's blocks.
 func (c *File) BlockCount() int64 {
-	blocks := c.Text.Size(0, "num_hidden_layers", "num_layers", "n_layers")
-	if blocks > MaxBlocks {
-		c.Text.Keep(c.Text.Place("num_hidden_layers").Errorf("%d blocks are above the limit of %d", blocks, MaxBlocks))
-		return 1
+	return c.Text.Size(0, "num_hidden_layers", "num_layers", "n_layers")
+}
+
+var countsBlocks = regexp.MustCompile(`^((n|num)_(\w+_)?(layers?|blocks)|(en|de)coder_layers|depth)$`)
+
+// checkBlockCounts refuses a mistyped number of blocks in any section, which would take hours to build.
+func checkBlockCounts(section yamlnode.Node) error {
+	fields, _ := section.Fields() // whoever needs this section reports what is wrong with it
+	for _, field := range fields {
+		if field.Value.IsMap() {
+			if err := checkBlockCounts(field.Value); err != nil {
+				return err
+			}
+		} else if countsBlocks.MatchString(field.Name) {
+			text, _ := field.Value.Text()
+			if count, _ := expr.Float(rules.Scalar(text)); count > MaxBlocks {
+				return field.Value.Errorf("%.30s blocks are above the limit of %d", text, MaxBlocks)
+			}
+		}
 	}
-	return blocks
+	return nil
 }
 
 // Sidecar opens a file beside the config, and reports whether there is one. A config that has been

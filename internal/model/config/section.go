@@ -21,20 +21,26 @@ type Section struct {
 	At       yamlnode.Node
 	Keys     map[string]yamlnode.Node
 	Defaults Sizes // for keys that are not written
-	first    *error
+	file     *fileState
+}
+
+// fileState is what all sections of a file share.
+type fileState struct {
+	first    error
+	patterns int
 }
 
 // Sizes are numbers by their keys.
 type Sizes map[string]int64
 
 // NewSection opens an object whose errors are its own.
-func NewSection(n yamlnode.Node) Section { return Section{first: new(error)}.Open(n) }
+func NewSection(n yamlnode.Node) Section { return Section{file: &fileState{}}.Open(n) }
 
 // Open returns an object inside the section, which shares its error.
 func (s Section) Open(n yamlnode.Node) Section {
 	keys, err := n.LastWins().Record()
 	s.Keep(err)
-	return Section{At: n, Keys: keys, first: s.first}
+	return Section{At: n, Keys: keys, file: s.file}
 }
 
 // Entries returns, in order, the entries of an object whose keys are not known beforehand.
@@ -53,13 +59,23 @@ func (s Section) OverriddenBy(n yamlnode.Node) Section {
 
 // Keep remembers err if it is the file's first.
 func (s Section) Keep(err error) {
-	if *s.first == nil {
-		*s.first = err
+	if s.file.first == nil {
+		s.file.first = err
 	}
 }
 
+// CountPattern reports whether the file may have one more regular expression. Each is tried on every module.
+func (s Section) CountPattern(at yamlnode.Node) bool {
+	const most = 2000 // real files have a few for each block
+	s.file.patterns++
+	if s.file.patterns == most+1 {
+		s.Keep(at.Errorf("the file has more than the limit of %d patterns", most))
+	}
+	return s.file.patterns <= most
+}
+
 // Err returns the file's first error.
-func (s Section) Err() error { return *s.first }
+func (s Section) Err() error { return s.file.first }
 
 // Find returns the first of the names that has a value, or else the first name.
 func (s Section) Find(names ...string) (string, yamlnode.Node) {

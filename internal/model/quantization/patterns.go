@@ -27,6 +27,9 @@ const matchTimeout = 2 * time.Second
 
 // anywhere is Python's re.search.
 func anywhere(s config.Section, text string, at yamlnode.Node) pattern {
+	if !s.CountPattern(at) {
+		return pattern{}
+	}
 	compiled, err := regexp2.Compile(text, regexp2.RE2)
 	if err != nil {
 		s.Keep(at.Errorf("%w", err))

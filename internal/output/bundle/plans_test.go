@@ -11,6 +11,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tuna-autotuner/tuna/internal/manifest"
@@ -54,7 +56,11 @@ func spell(u *plan.Unit) string { return fmt.Sprint(u.Source.Name, u.Options, u.
 // uncompiled returns a bundle that has, in place of each cubin's name, what would be compiled.
 func uncompiled(items []Item) []byte {
 	var file bytes.Buffer
-	must(0, archive(&file, map[string][]byte{"bundle.json": uncompiledJSON(items)}))
+	files := map[string][]byte{"bundle.json": uncompiledJSON(items)}
+	for _, name := range gjson.GetBytes(files["bundle.json"], "families.#.[packings,programs].#.#.launches.#.cubin|@flatten:{\"deep\":true}").Array() {
+		files[name.Str] = nil
+	}
+	must(0, archive(&file, files))
 	return file.Bytes()
 }
 

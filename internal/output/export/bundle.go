@@ -5,12 +5,14 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/cuda/runner"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/output/bundle"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/paramstore"
+	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
 func init() {
@@ -19,6 +21,7 @@ func init() {
 		Summary:     "cubins and their launches, which need only the driver",
 		DefaultPath: "tuna.bundle",
 		Write:       writeBundle,
+		Loss:        bundleLoss,
 	})
 }
 
@@ -45,10 +48,18 @@ func writeBundle(ctx context.Context, w io.Writer, s Source) error {
 	return bundle.Write(ctx, w, backend.Pool, items)
 }
 
+func bundleLoss(old []byte, store *stored.Selection) error {
+	keys, err := bundle.Winners(old)
+	if err != nil {
+		return ErrOtherKind
+	}
+	return lacking(keys, store, func(p paramstore.Problem) parammap.Key { return p.Key })
+}
+
 // bundleItem ships as machine code only a winner that was verified on a card, with the source as it is now.
 func bundleItem(s Source, p paramstore.Problem) (bundle.Item, error) {
-	if p.Key.Replayed {
-		return bundle.Item{}, printable.Errorf("%s was not verified on a card; leave such winners out with --replayed=false", p.Key)
+	if err := checkMeasured(p); err != nil {
+		return bundle.Item{}, err
 	}
 	kernel, err := s.Kernels.Load(p)
 	if err != nil {

@@ -1,19 +1,25 @@
 package export
 
 import (
+	"bytes"
 	"context"
+	"encoding/csv"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/table"
+	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
 func init() {
-	register(Format{Name: "csv", Summary: "a row for each winner", DefaultPath: "param_map.csv", Write: writeCSV})
+	register(Format{Name: "csv", Summary: "a row for each winner", DefaultPath: "param_map.csv", Write: writeCSV, Loss: csvLoss})
 }
 
 // Between these columns come one for each key of a problem, and one for each parameter.
@@ -52,6 +58,38 @@ func writeCSV(_ context.Context, w io.Writer, s Source) error {
 		rows.Add(slices.Concat(firstCells(e), valueCells(problem, keys), valueCells(e.Config, parameters), lastCells(e))...)
 	}
 	return rows.CSV(w)
+}
+
+// csvLoss counts a row as lost if no problem of the store has its card, its kernel and its values.
+func csvLoss(old []byte, store *stored.Selection) error {
+	rows, err := csv.NewReader(bytes.NewReader(old)).ReadAll()
+	if err != nil || len(rows) == 0 || !slices.Contains(rows[0], "source_hash") || rows[0][0] != firstColumns[0] {
+		return ErrOtherKind
+	}
+	// Columns do not say whether they are keys or parameters, but the store knows its keys.
+	keys := rules.Values{}
+	for _, p := range store.All {
+		maps.Copy(keys, stored.WithDefaults(p))
+	}
+	places, names := []int{0, 1}, []string{}
+	for i, column := range rows[0] {
+		name, prefixed := strings.CutPrefix(column, "problem.")
+		if keys[name] != nil && (prefixed || !slices.Contains(firstColumns, name) && !slices.Contains(lastColumns, name)) {
+			places, names = append(places, i), append(names, name)
+		}
+	}
+	var held []string
+	for _, row := range rows[1:] {
+		var cells []string
+		for _, i := range places {
+			cells = append(cells, row[i])
+		}
+		held = append(held, fmt.Sprintf("%q", cells))
+	}
+	return lacking(held, store, func(p paramstore.Problem) string {
+		cells := append([]string{p.Key.GPU, p.Key.Kernel}, valueCells(stored.WithDefaults(p), names)...)
+		return fmt.Sprintf("%q", table.CSVCells(cells))
+	})
 }
 
 // namesIn lists, sorted, every name in one part of any entry.

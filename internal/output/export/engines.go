@@ -12,6 +12,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate/python"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
@@ -38,6 +39,7 @@ type engineLayer struct {
 	Arch    int            `json:"arch"`
 	Problem rules.Values   `json:"problem"` // without m
 	Configs configsByBatch `json:"configs"`
+	Folder  string         `json:"folder"` // whose files give the other batch sizes, if it has any
 
 	key   parammap.Key
 	first paramstore.Problem
@@ -49,12 +51,21 @@ type configsByBatch map[int64]rules.Values
 type layerFiles struct {
 	Files map[string]configsByBatch `json:"files"`
 	Notes []string                  `json:"notes"`
+	Serve string                    `json:"serve"` // the command with which the engine reads the files, with {folder} to fill in
 }
 
 func engineFiles(ctx context.Context, s Source, kernelName string) ([]File, error) {
 	layers := engineLayers(s.Problems, kernelName)
 	if len(layers) == 0 {
 		return nil, input.Errorf("no winner here is of the kernel %[1]s; tune the problems of 'tuna shapes MODEL --for %[1]s'", kernelName)
+	}
+	for _, layer := range layers {
+		if err := checkMeasured(layer.first); err != nil {
+			return nil, err
+		}
+		if s.KeepsOld {
+			layer.Folder = s.Folder
+		}
 	}
 	kernel, err := s.Kernels.Load(layers[0].first)
 	if err != nil {
@@ -76,7 +87,7 @@ func engineFiles(ctx context.Context, s Source, kernelName string) ([]File, erro
 			owners[name] = layer.key
 			files = append(files, File{Name: name, Write: answers[i].Files[name].write})
 		}
-		for _, note := range slices.Concat(answers[i].Notes, layer.Configs.gaps()) {
+		for _, note := range append(answers[i].Notes, "serve with: "+strings.ReplaceAll(answers[i].Serve, "{folder}", printable.ShellWord(s.Folder))) {
 			s.Note("%s: %s", layer.key, note)
 		}
 	}
@@ -101,30 +112,12 @@ func engineLayers(problems []paramstore.Problem, kernelName string) []*engineLay
 				GPU: p.GPU.Name, Arch: p.GPU.Arch, Problem: problem, Configs: configsByBatch{}, key: key, first: p,
 			})
 		}
-		layers[at].Configs[m] = p.Winner.Config
-	}
-	return layers
-}
-
-// gaps warns where an engine would run a config far from its batch size: given a file, it takes the
-// nearest entry for every batch, and never its own defaults.
-func (c configsByBatch) gaps() []string {
-	const (
-		smallest = 1 // and largest: the ends of the sizes that the engines tune
-		largest  = 4096
-		farApart = 4
-	)
-	var spans []string
-	sizes := slices.Concat([]int64{smallest}, slices.Sorted(maps.Keys(c)), []int64{largest})
-	for i := 1; i < len(sizes); i++ {
-		if sizes[i] > farApart*sizes[i-1] {
-			spans = append(spans, fmt.Sprintf("from %d to %d", sizes[i-1], sizes[i]))
+		// The engine's own config may lie outside the space that was searched, and be the faster.
+		if w := p.Winner; w.DefaultUS == 0 || w.TimeUS <= w.DefaultUS*(1+w.Noise) {
+			layers[at].Configs[m] = w.Config
 		}
 	}
-	if len(spans) == 0 {
-		return nil
-	}
-	return []string{"warning: batches " + strings.Join(spans, " and ") + " will get the config of a size far from their own"}
+	return layers
 }
 
 // write puts the sizes in rising order, one to a line. Of two equally near, an engine takes the first.

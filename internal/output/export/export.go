@@ -12,6 +12,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
@@ -24,6 +25,7 @@ type Request struct {
 	Format    Format
 	Selection *stored.Selection
 	Path      string    // a file, a folder, or Stdout
+	Force     bool      // replace a file although something in it would be lost
 	Stdout    io.Writer // where Stdout goes
 	Note      func(format string, args ...any)
 }
@@ -38,7 +40,7 @@ type Written struct {
 	Stale       int      `json:"stale"`
 	Replayed    int      `json:"replayed"`
 	Provisional int      `json:"provisional"`
-	Illegal     int      `json:"illegal"` // winners that are no longer legal, and so not among the others
+	Illegal     int      `json:"illegal"` // winners that may not be used, and so not among the others
 }
 
 // Run writes the export. On any error, what was at the path stays as it was.
@@ -75,6 +77,8 @@ func (w *Written) countMarks(m *parammap.Map) {
 
 func (r Request) source() (Source, error) {
 	s := Source{Kernels: r.Selection.Kernels, Trials: r.Selection.Trials, Note: r.Note}
+	s.Folder, _ = filepath.Abs(r.Path) // without a working folder, writing fails too
+	s.KeepsOld = r.Path != Stdout && !r.Force
 	if r.Format.OfTrials {
 		for _, p := range r.Selection.Tuned {
 			if p.Trials > 0 {
@@ -99,6 +103,9 @@ func (r Request) writeFile(ctx context.Context, source Source) error {
 	if r.Path == Stdout {
 		return write(r.Stdout)
 	}
+	if err := CheckReplace(r.Path, r.Format.Loss, r.Selection, r.Force); err != nil {
+		return err
+	}
 	return ToFile(r.Path, write)
 }
 
@@ -117,7 +124,11 @@ func (r Request) writeFolder(ctx context.Context, source Source) ([]string, erro
 	}
 	var paths []string
 	for _, file := range files {
-		paths = append(paths, filepath.Join(r.Path, file.Name))
+		path := filepath.Join(r.Path, file.Name)
+		if err := CheckReplace(path, file.Loss, r.Selection, r.Force); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
 	}
 	return paths, toFolder(ctx, r.Path, files)
 }
@@ -135,6 +146,14 @@ func CheckCoverage(problems []paramstore.Problem, gpu string, partial bool, note
 	if missing > 0 && !partial {
 		return fmt.Errorf("no winner for %d of %d problems, so nothing was written; tune them, or pass --partial",
 			missing, len(problems))
+	}
+	return nil
+}
+
+// checkMeasured refuses a replayed winner, for a format that has no way to mark one.
+func checkMeasured(p paramstore.Problem) error {
+	if p.Key.Replayed {
+		return printable.Errorf("%s was not verified on a card; leave such winners out with --replayed=false", p.Key)
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func randomWinner(k *manifest.Kernel, text string) paramstore.Update {
 			Key: parammap.NewKey(hopper, k.Name, problem, false),
 			GPU: hopper, Values: problem, Origin: k.Origin, Rules: k.Rules, Build: build,
 		},
-		Winner: &paramstore.Winner{Config: config, Build: build, TimeUS: 1},
+		Winner: &paramstore.Winner{Config: config, Build: build, TimeUS: 1, Trials: 1},
 	}
 }
 

@@ -15,17 +15,13 @@ import (
 )
 
 // CheckFilePath refuses a -o that cannot be a file, before any work is spent on it.
-func CheckFilePath(path, storePath string) error {
+func CheckFilePath(path string) error {
 	if path == Stdout {
 		return nil
 	}
 	info, err := os.Stat(path)
 	if path == "" || err == nil && info.IsDir() {
 		return input.Errorf("-o needs the name of a file, not the folder %q", path)
-	}
-	store, err := os.Stat(storePath)
-	if err == nil && os.SameFile(store, info) {
-		return input.Errorf("%s is the store itself; give -o another file", path)
 	}
 	folder, err := os.Stat(filepath.Dir(path))
 	if err != nil || !folder.IsDir() {

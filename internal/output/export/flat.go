@@ -8,13 +8,21 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
+	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/paramstore/parammap"
 )
 
 func init() {
-	register(Format{Name: "flat", Summary: `{"<n>_<m>_<k>": config}`, DefaultPath: "param_map.flat.json", Write: writeFlat})
+	register(Format{
+		Name:        "flat",
+		Summary:     `{"<n>_<m>_<k>": config}`,
+		DefaultPath: "param_map.flat.json",
+		Write:       writeFlat,
+		Loss:        flatLoss,
+	})
 }
 
 // writeFlat refuses a map in which two entries would share a key.
@@ -28,7 +36,7 @@ func writeFlat(_ context.Context, w io.Writer, s Source) error {
 			return input.Errorf("the flat format needs the dimensions m, n and k, which %s lacks; choose another with --kernel",
 				e.Key())
 		}
-		key := rules.Spell(p["n"]) + "_" + rules.Spell(p["m"]) + "_" + rules.Spell(p["k"])
+		key := flatKey(p)
 		if other := entries[key]; other != nil {
 			return input.Errorf("the flat key %s would hold both %s and %s; choose one with %s",
 				key, other.Key(), e.Key(), flagBetween(other, e))
@@ -39,6 +47,18 @@ func writeFlat(_ context.Context, w io.Writer, s Source) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(configs)
+}
+
+func flatKey(p rules.Values) string {
+	return rules.Spell(p["n"]) + "_" + rules.Spell(p["m"]) + "_" + rules.Spell(p["k"])
+}
+
+func flatLoss(old []byte, store *stored.Selection) error {
+	var configs map[string]rules.Values
+	if json.Unmarshal(old, &configs) != nil {
+		return ErrOtherKind
+	}
+	return lacking(slices.Collect(maps.Keys(configs)), store, func(p paramstore.Problem) string { return flatKey(p.Values) })
 }
 
 // flagBetween returns a flag that selects one of two entries.

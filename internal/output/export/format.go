@@ -26,6 +26,8 @@ type Format struct {
 
 	// Write writes a format that is one file.
 	Write func(ctx context.Context, w io.Writer, s Source) error
+	// Loss judges a file that Write would replace.
+	Loss Loss
 	// Files lists the files of a format that is a folder.
 	Files func(ctx context.Context, s Source) ([]File, error)
 }
@@ -35,6 +37,8 @@ type Source struct {
 	// Problems is never empty. Each has a winner or, for a format OfTrials, some trials.
 	Problems []paramstore.Problem
 	Map      *parammap.Map // of the problems' winners
+	Folder   string        // where a format that is a folder goes, in full
+	KeepsOld bool          // what the folder holds is to stay, where a format can add to a file
 	Kernels  *stored.Kernels
 	Trials   func(parammap.Key) ([]paramstore.Trial, error)
 	Note     func(format string, args ...any) // tells the user something, on a line of stderr
@@ -44,6 +48,7 @@ type Source struct {
 type File struct {
 	Name  string // within the folder; it may name subfolders
 	Write func(io.Writer) error
+	Loss  Loss // judges the file that it would replace; nil if it has taken in what that holds
 }
 
 // IsFolder reports whether the format is written as a folder of files.

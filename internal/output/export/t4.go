@@ -11,6 +11,9 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/paramstore"
@@ -36,9 +39,18 @@ func t4Files(_ context.Context, s Source) ([]File, error) {
 			}
 			return writeT4(w, p, trials)
 		}
-		files = append(files, File{Name: t4Name(p), Write: write})
+		files = append(files, File{Name: t4Name(p), Write: write, Loss: t4Loss(p)})
 	}
 	return files, nil
+}
+
+func t4Loss(p paramstore.Problem) Loss {
+	return func(old []byte, _ *stored.Selection) error {
+		if held := gjson.GetBytes(old, "results.#").Int(); held > int64(p.Trials) {
+			return fmt.Errorf("it has %d trials, and the store has %d", held, p.Trials)
+		}
+		return nil
+	}
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9]+`)

@@ -19,6 +19,7 @@ const names = "#problems td.name"
 
 func inFormat(format string, p paramstore.Problem) paramstore.Problem {
 	p.Values["format"] = format
+	p.Key.Problem = p.Values.String()
 	return p
 }
 
@@ -56,12 +57,43 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.want("#failures", "No trials are stored.")
 	page.filter("h200 fp4")
 	const card = " on NVIDIA H200, 132 SMs"
-	page.want("#totals h3", "llama-70b"+card, "mistral-7b"+card, "mixtral-8x7b"+card)
+	page.want("#totals h3", "dense-stand-in-for-mixtral-8x7b"+card, "llama-70b"+card, "mistral-7b"+card)
+	page.filter("h100 model=mixtral-8x7b-moe m=16")
+	page.wantText("#totals td.name", "int4 group=1282 of 4 layers")
 	page.filter("h100 act=bf16")
 	const h100 = " on NVIDIA H100 80GB HBM3, 132 SMs"
 	page.want("#totals h3", "llama-8b"+h100, "qwen3-30b-a3b"+h100)
 	page.filter("h100 model=llama-70b n=8192, k=28672 fp4 m = 64")
 	page.want("#shown", fmt.Sprintf("1 of %d problems · 0 trials", len(problems)))
+}
+
+func TestPage_AShareIsOfTheWholeModelWithAnyFilter(t *testing.T) {
+	small, large, partial := made("a", 1, 2, 8), made("b_", 1, 18, 72), inFormat("nf4", made("a", 1, 50, 0))
+	atTheRoof := inFormat("fp8", made("a", 1, 1, 8))
+	whole := source(nil, small, large, partial, atTheRoof)
+	const shares = "#room tr td:last-child"
+	page := browse(t, whole)
+	page.want(shares, "85.0%", "5.0%") // the model that is only partly stored is not ranked among them
+	page.filter("name=a")
+	page.want(shares, "5.0%")
+	page.filter("nf4")
+	page.wantText("#room", "1 of the 2 layers of toy")
+
+	whole.Problems = whole.Problems[:1] // as --set chooses
+	browse(t, whole).want(shares, "5.0%")
+}
+
+func TestPage_SaysWhatAFilterOrARestrictionLeftOut(t *testing.T) {
+	other, restricted := made("b_", 16, 4, 8), made("a", 1, 1, 8)
+	other.Winner.Config = rules.Values{"tile": int64(9)}
+	restricted.Ended, restricted.Restriction = paramstore.Exhausted, "tile=0,9"
+	page := browse(t, source(nil, restricted, made("b_", 1, 2, 8), made("a", 16, 10, 8), other))
+	page.wantText("#searches", "0 of 4 problems known to be finished", "restricted to tile=0,9")
+	if got := evaluate[float64](page, "median([9, 1, 4, 2])"); got != 3 {
+		t.Errorf("the median is %g", got)
+	}
+	page.filter("tile=0")
+	page.wantText("#totals", "1 of 2 match")
 }
 
 func TestPage_Filters(t *testing.T) {

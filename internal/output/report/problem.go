@@ -32,7 +32,8 @@ type problem struct {
 	Roof      int     `json:"roof"` // it counts only with OfRoof
 	OfRoof    float64 `json:"ofRoof,omitempty"`
 
-	Search    string             `json:"search"` // a key of the script's searchStates
+	Search    string             `json:"search"`           // a key of the script's searchStates
+	Within    string             `json:"within,omitempty"` // the restriction of the search
 	Trials    int                `json:"trials"`
 	Curve     []improvement      `json:"curve,omitempty"`
 	Influence map[string]float64 `json:"influence,omitempty"`
@@ -54,6 +55,7 @@ func describe(stored paramstore.Problem, trials []paramstore.Trial) *problem {
 		Flops:     stored.Flops,
 		Bytes:     stored.Bytes,
 		Search:    searchState(stored, len(trials)),
+		Within:    stored.Restriction,
 		Trials:    len(trials),
 		Curve:     improvementsOf(trials),
 		Influence: influenceOf(trials),
@@ -83,6 +85,8 @@ func marks(p paramstore.Problem) []string {
 
 func searchState(p paramstore.Problem, trials int) string {
 	switch {
+	case p.Restriction != "" && (p.Ended == paramstore.Converged || p.Ended == paramstore.Exhausted):
+		return "restricted"
 	case p.Ended != "":
 		return string(p.Ended)
 	case p.Winner == nil && trials == 0:

@@ -4,6 +4,7 @@
 package report
 
 import (
+	"bytes"
 	"context"
 	"embed"
 	"html/template"
@@ -34,7 +35,7 @@ type Source struct {
 
 	Filter string               // the flags that chose Problems
 	Shapes *shapes.File         // that chose them, or nil
-	All    []paramstore.Problem // of the store, so that a card's roof does not depend on the choice
+	All    []paramstore.Problem // of the store, so that a card's roof and a layer's share do not depend on the choice
 }
 
 // data is what the page's script is given. Its lists refer to each other by index.
@@ -68,6 +69,9 @@ func Write(ctx context.Context, w io.Writer, source Source) error {
 		"Data":   d,
 	})
 }
+
+// IsPage reports whether a file is one that Write wrote.
+func IsPage(data []byte) bool { return bytes.Contains(data, []byte("<title>tuna report: ")) }
 
 func gather(ctx context.Context, source Source) (*data, error) {
 	d := &data{Causes: []cause{}, Roofs: []*roof{}}

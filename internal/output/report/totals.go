@@ -27,17 +27,20 @@ type layer struct {
 	Name  string  `json:"name"`
 	Count int64   `json:"count"`
 	Batch float64 `json:"batch"`
+	Whole whole   `json:"whole"`
 }
 
 // member is a problem as one model uses it.
 type member struct {
 	*problem
-	use paramstore.Use
+	use   paramstore.Use
+	whole whole
 }
 
 // addTotals groups the problems as `tuna bench` does, one model and one card at a time.
 func (d *data) addTotals(source Source) {
 	usesOf := useFinder(source)
+	wholes := wholesOf(source, usesOf)
 	type onCard struct {
 		model paramstore.Model
 		card  int
@@ -50,7 +53,7 @@ func (d *data) addTotals(source Source) {
 			if members[key] == nil {
 				order = append(order, key)
 			}
-			members[key] = append(members[key], member{problem: p, use: use})
+			members[key] = append(members[key], member{problem: p, use: use, whole: wholes[problemInModel{key: p.stored.Key, use: use}]})
 		}
 	}
 	slices.SortStableFunc(order, func(a, b onCard) int {
@@ -70,12 +73,8 @@ func (d *data) addTotals(source Source) {
 
 // addModel adds a total for each format of a model.
 func (d *data) addModel(model total, members []member) {
-	var parts []rules.Part
-	for _, m := range members {
-		parts = append(parts, rules.Part{Name: m.use.Layer, Kernel: m.stored.Key.Kernel, Rules: m.stored.Rules, Problem: m.stored.Values})
-	}
 	var formats []total
-	for _, group := range rules.Totals(parts) {
+	for _, group := range rules.Totals(partsOf(members)) {
 		format, kernel := model, members[group.Members[0]].stored.Rules
 		if len(kernel.Dimensions) > 0 {
 			format.BatchName = kernel.Dimensions[0].Name
@@ -86,7 +85,7 @@ func (d *data) addModel(model total, members []member) {
 		place := len(d.Totals) + placeIn(&formats, format)
 		for _, i := range group.Members {
 			m := members[i]
-			m.Layers = append(m.Layers, layer{Total: place, Name: m.use.Layer, Count: max(m.use.Count, 1), Batch: batch})
+			m.Layers = append(m.Layers, layer{Total: place, Name: m.use.Layer, Count: max(m.use.Count, 1), Batch: batch, Whole: m.whole})
 		}
 	}
 	d.Totals = append(d.Totals, formats...)

@@ -2,8 +2,6 @@ package results
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
@@ -25,25 +23,7 @@ func reproduce(run *tuning.Run, task *tuner.Task, config rules.Values) string {
 	}
 	words = append(words, "--config", cmp.Or(config.String(), "default"))
 	for i, word := range words {
-		words[i] = shellQuote(word)
+		words[i] = printable.ShellWord(word)
 	}
 	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w=.,:/+-]+$`)
-
-// shellQuote writes a word so that a POSIX shell reads it back unchanged.
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	if printable.Line(word) == word {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	// A control character would not survive being printed, so printf makes the word from octal.
-	var escaped strings.Builder
-	for _, b := range []byte(word) {
-		fmt.Fprintf(&escaped, `\%03o`, b)
-	}
-	return `"$(printf '` + escaped.String() + `')"`
 }

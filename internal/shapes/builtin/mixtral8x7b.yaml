@@ -1,5 +1,5 @@
 # All eight experts side by side in one dense layer. mixtral8x7b-moe.yaml routes tokens instead.
-name: mixtral-8x7b
+name: dense-stand-in-for-mixtral-8x7b
 kernel: gemm
 defaults: {format: fp4, m: [1, 16, 32, 64, 128, 256, 2048], count: 32}
 shapes:

@@ -120,6 +120,7 @@ type Setup struct {
 	Buffers []Buffer
 	// Draw finishes the test data, Prepare packs it, and Reference computes the right answer.
 	Draw, Prepare, Reference Plan
+	ByDefault                bool // Reference is only the default config
 	Flops, Bytes             float64
 	BytesIn                  string // a buffer in which Draw leaves Bytes, if the data decides it
 	Cublas                   *Gemm

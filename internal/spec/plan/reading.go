@@ -25,6 +25,9 @@ type Reading struct {
 	Note     string    // what a reader of the result should know
 }
 
+// NoReference ends the Detail of a config whose output differs from that of the config which stands in for a reference.
+const NoReference = "; the kernel has no reference, so this is against the default config's output"
+
 // Resources is what compiled code takes of a card.
 type Resources struct {
 	Registers   int `json:"registers"`

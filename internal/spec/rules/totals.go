@@ -55,10 +55,10 @@ func commonValues(parts []Part) []Values {
 	return shared
 }
 
-// epilogue returns a built-in kernel's bias and gate. Layers of one model differ in them, and still add up.
+// epilogue returns a built-in kernel's bias, gate and mode. Layers of one model differ in them, and still add up.
 func (p Part) epilogue() Values {
 	found := Values{}
-	for _, name := range []string{"bias", "gate"} {
+	for _, name := range []string{"bias", "gate", "mode"} {
 		if value, ok := p.Problem[name]; ok && (p.Kernel == "gemm" || p.Kernel == "moe") {
 			found[name] = value
 		}

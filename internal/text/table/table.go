@@ -59,10 +59,13 @@ func (t Table) Markdown(w io.Writer) error {
 func (t Table) CSV(w io.Writer) error {
 	rows := make([][]string, len(t))
 	for i, row := range t {
-		rows[i] = apply(apply(row, printable.Text), guardFormula)
+		rows[i] = CSVCells(row)
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
+
+// CSVCells returns a row as a reader of the CSV finds it.
+func CSVCells(row []string) []string { return apply(apply(row, printable.Text), guardFormula) }
 
 func guardFormula(cell string) string {
 	if _, err := strconv.ParseFloat(cell, 64); err == nil {

@@ -9,14 +9,17 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
+// maxJSONValues is more than a file of MaxBytes can hold, and takes about 100 MB.
+const maxJSONValues = 600_000
+
 // parseJSON reads valid JSON, which has escapes and tabs that YAML does not take.
 func parseJSON(file, text string) (Node, error) {
 	root := gjson.Parse(text)
 	if root.Type == gjson.Null {
 		return Node{}, input.Errorf("%s:1: the file is empty", file)
 	}
-	if budget := maxExpanded; !jsonWithinLimits(root, &budget, 0) {
-		return Node{}, tooLarge(file)
+	if budget := maxJSONValues; !jsonWithinLimits(root, &budget, 0) {
+		return Node{}, input.Errorf("%s:1: the file nests too deeply, or has more than %d values", file, maxJSONValues)
 	}
 	found := Node{File: file, y: (&jsonReader{text: text, line: 1, column: 1}).node(root)}
 	return found, found.checkEncoding()

@@ -100,7 +100,7 @@ func (n Node) Record(keys ...string) (map[string]Node, error) {
 // Unknown returns the mistake of a key that is none of keys, with its likely cause.
 func (f Field) Unknown(keys []string) error {
 	hint := input.Hint(f.Name, keys)
-	// YAML reads {n:8} as the key "n:8", and the 240 of {n: 10,240} as a key, each with no value.
+	// YAML reads {n:8} as the key "n:8", and the 8) of {n: max(n, 8)} as a key, each with no value.
 	if f.Value.Absent() && strings.Contains(f.Name, ":") {
 		hint = "put a space after the colon"
 	} else if f.Value.Absent() && strings.ContainsAny(f.Name, "0123456789)") {

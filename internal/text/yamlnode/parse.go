@@ -81,7 +81,7 @@ func parse(file string, text []byte) (Node, error) {
 	if !withinLimits(found.y, &budget, 0) {
 		return Node{}, tooLarge(file)
 	}
-	return found, found.checkEncoding()
+	return found, cmp.Or(found.checkEncoding(), found.checkThousands())
 }
 
 func tooLarge(file string) error {
@@ -97,6 +97,29 @@ func (n Node) checkEncoding() error {
 		if err := (Node{File: n.File, y: y}).checkEncoding(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkThousands finds a number that its own comma has cut in two, in a list or a mapping on one line.
+func (n Node) checkThousands() error {
+	var items []input.ListItem
+	for i, y := range n.y.Content {
+		if err := (Node{File: n.File, y: y}).checkThousands(); err != nil {
+			return err
+		}
+		before := n.y.Content[max(i-1, 0)]
+		follows := y.Line == before.Line && y.Column == before.Column+len(before.Value)+len(",")
+		// In {n: 8,192} the second half becomes a key, which no space makes right.
+		if n.IsMap() && follows && i%2 == 0 {
+			if err := input.CheckThousands(before.Value + "," + y.Value); err != nil {
+				return n.child(before).Errorf("%w", err)
+			}
+		}
+		items = append(items, input.ListItem{Text: y.Value, Spaced: !follows})
+	}
+	if at, err := input.CheckListThousands(items); err != nil {
+		return n.child(n.y.Content[at-1]).Errorf("%w", err)
 	}
 	return nil
 }

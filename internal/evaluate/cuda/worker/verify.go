@@ -127,6 +127,9 @@ func (c *call) judge(results []uint64) {
 	for i, o := range c.outputs {
 		relError, fault := c.judgeOutput(o, results[comparisonWords*i:])
 		v.relError = max(v.relError, relError)
+		if fault != "" && c.setup.ByDefault && c.buffers[o.name].Expect == "" {
+			fault += plan.NoReference
+		}
 		if v.fault == "" {
 			v.fault = fault
 		}

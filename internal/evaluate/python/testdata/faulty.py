@@ -71,7 +71,7 @@ def misbehave(does):
         try:
             {}["tile"]
         except KeyError as cause:
-            raise RuntimeError("the launch failed") from cause
+            raise RuntimeError("the launch failed" + " " * 3_000_000 + "!") from cause
     elif does == "exits":
         sys.exit(3)
     elif does == "dies":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -205,3 +206,20 @@ func cString(text string) string {
 }
 
 func cNumber(v float64) string { return strconv.FormatFloat(v, 'g', -1, 64) }
+
+// entryLine is the first line of one of tuna_entries, as the template writes it.
+var entryLine = regexp.MustCompile(strings.ReplaceAll(`(?m)^  \{ \{(TEXT), \d+, (\d+), \d+\}, (TEXT), TEXT, (TEXT),`, "TEXT", `"(?:[^"\\]|\\.)*"`))
+
+// Winners names the entries of a header, as Winner does.
+func Winners(header []byte) []string {
+	var names []string
+	for _, match := range entryLine.FindAllStringSubmatch(string(header), -1) {
+		names = append(names, strings.Join(match[1:], " "))
+	}
+	return names
+}
+
+// Winner names a problem as a header spells it.
+func Winner(key parammap.Key) string {
+	return fmt.Sprintf("%s %d %s %s", cString(key.GPU), key.SMs, cString(key.Kernel), cString(key.Problem))
+}

@@ -28,6 +28,11 @@ function sum(items, valueOf) {
   return items.reduce((total, item) => total + valueOf(item), 0);
 }
 
+function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
 function distinct(items) {
   return [...new Set(items)];
 }

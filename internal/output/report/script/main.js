@@ -49,10 +49,9 @@ function draw() {
   document.getElementById("nothing").hidden = problems.length > 0;
   document.querySelector("main").hidden = problems.length === 0;
 
-  const totals = totalsOf(layers);
   tableState.showsAll = false;
-  place("totals", showTotals(totals));
-  place("room", showRoom(layers, totals));
+  place("totals", showTotals(totalsOf(layers)));
+  place("room", showRoom(layers));
   place("searches", showSearches(problems, filter));
   place("failures", showFailures(problems));
   place("problems", showProblems(problems));

@@ -3,31 +3,32 @@
 const mostGaps = 10;
 const mostDots = 400;
 
-function showRoom(layers, totals) {
+function showRoom(layers) {
   const rated = problemsOf(layers).filter((problem) => problem.ofRoof);
   if (rated.length === 0) {
     return paragraph("This needs a winner, the card's memory bandwidth, and the work that the kernel's manifest states.");
   }
   const roofs = [...Map.groupBy(rated, (problem) => data.roofs[problem.roof])];
-  return html("div", { class: "pair" }, gapsCard(totals), roofs.map(([roof, problems]) => roofCard(roof, problems)));
+  return html("div", { class: "pair" }, gapsCard(layers), roofs.map(([roof, problems]) => roofCard(roof, problems)));
 }
 
-// gapsCard ranks layers by the share of their total that they would save at the roof.
-function gapsCard(totals) {
-  const gaps = [];
-  for (const row of totals) {
-    for (const step of row.steps.values()) {
-      for (const { problem, count } of step.parts) {
-        const share = (count * problem.us * (1 - problem.ofRoof)) / step.us;
-        if (share > 0) gaps.push({ row, problem, share, isWhole: row.layerCount > 1 });
-      }
-    }
-  }
-  // A lone layer is all of its total, and would crowd out the layers of whole models.
-  gaps.sort((a, b) => b.isWhole - a.isWhole || b.share - a.share);
-  const where = ({ problem, row }) => [
+// gapsCard ranks layers by the share of their model that they would save at the roof. No filter changes a share.
+function gapsCard(layers) {
+  const gaps = layers
+    .map(({ problem, count, whole, total }) => ({
+      problem,
+      total,
+      tuned: whole.tuned,
+      share: (count * problem.us * (1 - problem.ofRoof)) / whole.us,
+      isWhole: total.layers > 1 && whole.tuned >= total.layers,
+    }))
+    .filter(({ share }) => share > 0);
+  // A share of a lone layer, or of part of a model, is no match for a share of a whole one.
+  const ranked = gaps.some((gap) => gap.isWhole) ? gaps.filter((gap) => gap.isWhole) : gaps;
+  ranked.sort((a, b) => b.share - a.share);
+  const where = ({ problem, total, tuned }) => [
     link(filterFor([problem]), titleOf(problem)),
-    html("small", {}, `${row.total.model} on ${data.cards[problem.card]}`),
+    html("small", {}, `${tuned < total.layers ? `${tuned} of the ${total.layers} layers of ` : ""}${total.model} on ${data.cards[problem.card]}`),
   ];
   return card(
     "The largest gaps",
@@ -36,22 +37,21 @@ function gapsCard(totals) {
       [
         { heading: "problem", cell: where },
         { heading: "of roof", class: "number", cell: ({ problem }) => percent(problem.ofRoof) },
-        { heading: "would save", class: "number", cell: ({ share }) => percent(share) },
+        { heading: "would save", class: "number", cell: ({ share }) => percent(share, 1) },
       ],
-      gaps.slice(0, mostGaps),
+      ranked.slice(0, mostGaps),
     ),
   );
 }
 
 function roofCard(roof, problems) {
-  const shares = problems.map((problem) => problem.ofRoof).sort((a, b) => a - b);
   const top = roof.arithmetic
     ? `then ${figure(roof.arithmetic)} TFLOP/s, the most that the store has measured on it.`
     : "alone. Its arithmetic rate is not known, so a large batch may be nearer its limit than it seems.";
   return card(
     `Roofline of ${roof.kernels} on ${data.cards[roof.card]}`,
     paragraph(
-      `The median winner reaches ${percent(shares[shares.length >> 1])} of the roof: `,
+      `The median winner reaches ${percent(median(problems.map((problem) => problem.ofRoof)))} of the roof: `,
       `the card's peak of ${figure(roof.bandwidth, 2)} TB/s, ${top}`,
     ),
     rooflineChart(roof, problems.filter((problem) => problem.flops)), // a logarithmic axis has no zero

@@ -7,6 +7,7 @@ const searchStates = {
   interrupted: { label: "interrupted", advice: "The same command resumes it, unless it is still running." },
   time: { label: "out of time", advice: "Tune again, or give it a longer --time." },
   trials: { label: "out of trials", advice: "Raise --trials, or leave it out." },
+  restricted: { label: "restricted", advice: "Tune without the --set, to search the rest." },
   unknown: { label: "not recorded", advice: "A param map does not say how a search ended, nor does an older store." },
   converged: { label: "stopped improving", advice: "Finished.", finished: true },
   exhausted: { label: "no config left", advice: "Finished.", finished: true },
@@ -22,7 +23,7 @@ function showSearches(problems, filter) {
     stale > 0 && paragraph(link(`${filter} stale`.trim(), plural(stale, "stale winner")), ": the kernel has changed since. Tune again."),
     table(
       [
-        { heading: "the search", cell: (state) => link(`${filter} search=${state}`.trim(), searchStates[state].label) },
+        { heading: "the search", cell: (state) => link(`${filter} search=${state}`.trim(), stateLabel(state, byState.get(state))) },
         { heading: "problems", class: "number", cell: (state) => figure(byState.get(state).length) },
         { heading: "what next", cell: (state) => searchStates[state].advice },
       ],
@@ -31,6 +32,11 @@ function showSearches(problems, filter) {
   );
   const leastFinishedFirst = states.flatMap((state) => byState.get(state));
   return [summary, html("div", { class: "pair" }, convergenceCard(leastFinishedFirst), influenceCards(problems))];
+}
+
+function stateLabel(state, problems) {
+  const label = searchStates[state].label;
+  return state === "restricted" ? `${label} to ${distinct(problems.map((problem) => problem.within)).join("; ")}` : label;
 }
 
 function convergenceCard(problems) {
@@ -55,7 +61,7 @@ function curveOf(problem) {
     if (points.length > 0) points.push({ x: trial, y: points.at(-1).y }); // a step, not a slope
     points.push({ x: trial, y: (100 * bestUs) / us });
   }
-  const label = `${titleOf(problem)}: ${searchStates[problem.search].label} after ${plural(problem.trials, "trial")}`;
+  const label = `${titleOf(problem)}: ${stateLabel(problem.search, [problem])} after ${plural(problem.trials, "trial")}`;
   points.push({ x: problem.trials, y: 100, title: `${label}; the last gain was at trial ${lastGain}`, filter: filterFor([problem]) });
   return { label, joined: true, points };
 }

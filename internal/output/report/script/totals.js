@@ -68,7 +68,10 @@ function noteOn({ total, layerCount, baseline }) {
 }
 
 function stepCell(row, step) {
-  if (step.timed < row.layerCount) return link(step.filter, html("small", {}, `${step.timed} of ${row.layerCount} tuned`));
+  if (step.timed < row.layerCount) {
+    const isFiltered = step.timed < step.parts[0].whole.tuned;
+    return link(step.filter, html("small", {}, `${step.timed} of ${row.layerCount} ${isFiltered ? "match" : "tuned"}`));
+  }
   if (!step.speedUp) return link(step.filter, html("b", {}, duration(step.us)));
   return link(step.filter, html("b", {}, times(step.speedUp)), html("small", {}, duration(step.us)));
 }

@@ -81,9 +81,9 @@ class Worker:
             "baselines": self.baselines(settings),
         }
 
-    def baselines(self, settings: Message) -> list[Message]:
+    def baselines(self, settings: Message) -> list[Message] | None:
         if not hasattr(self.module, "baselines"):
-            return []
+            return None
         with users_code("baselines"):
             named = self.module.baselines(dict(settings["problem"]))
             return [{"name": str(name), "config": dict(config)} for name, config in named.items()]
