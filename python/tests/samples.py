@@ -88,7 +88,7 @@ def ggml(format: str) -> Sample:
 
 def fp8_blocks() -> Sample:
     codes, scale = (100 * torch.randn(N, K)).clamp(-448, 448).to(torch.float8_e4m3fn), scales(1, K // 128) / 100
-    loaded = read_fp8(codes, scale, 128)
+    loaded = read_fp8(codes, scale, [128, 128])
     assert isinstance(loaded, tuna.Quantized)
     return loaded, codes.float() * scale.float()[0, torch.arange(K) // 128]
 

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import zipfile
 from pathlib import Path
@@ -58,6 +59,17 @@ def test_newer_version(tmp_path: Path) -> None:
         archive.writestr("bundle.json", json.dumps({"version": 3}))
     with pytest.raises(BundleError, match="version 3 bundle"):
         Bundle(tmp_path / "new")
+
+
+def test_a_flipped_bit_is_an_error_or_changes_nothing(bundle: Bundle, tmp_path: Path) -> None:
+    whole = Path(bundle.path).read_bytes()
+    directory = whole.index(b"PK\x01\x02")  # which has no checksum
+    for place in [*range(40), *range(directory, min(directory + 200, len(whole))), *range(len(whole) - 22, len(whole))]:
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        (tmp_path / "bad").write_bytes(damaged)
+        with contextlib.suppress(BundleError):
+            assert Bundle(tmp_path / "bad").cubins == bundle.cubins
 
 
 def test_damage(bundle: Bundle, tmp_path: Path) -> None:

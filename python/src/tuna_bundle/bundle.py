@@ -1,17 +1,18 @@
 """Opens a bundle, and chooses the config for a problem as `tuna lookup` does."""
 
 import hashlib
+import io
 import json
 import math
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .cards import GPU
-from .lookup import Match, Winner, in_order
+from .lookup import Match, Order, Winner
 from .plan import Json, Plan, make_plan
 from .trees import Sizes, broken
 
@@ -41,8 +42,9 @@ class Bundle:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
+        data = Path(path).read_bytes()
         try:
-            with zipfile.ZipFile(path) as archive:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 text = archive.read("bundle.json")
                 description = json.loads(text)
                 if description["version"] > VERSION:
@@ -50,10 +52,13 @@ class Bundle:
                         f"{self.path} is a version {description['version']} bundle, and this package reads up to "
                         f"version {VERSION}: upgrade tuna"
                     )
-                self.cubins = {name: archive.read(name) for name in archive.namelist() if name.endswith(".cubin")}
+                # By the names that the launches give, since no checksum covers the archive's own list.
+                self.cubins = {name: archive.read(name) for name in _cubin_names(description)}
             self.min_driver: int = description["min_driver"]
             self.families = [Family(self, family) for family in description["families"]]
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        except BundleError:
+            raise
+        except Exception as error:  # one wrong bit in a header can make zipfile raise almost any kind
             raise BundleError(f"{self.path} is damaged, or is not from `tuna export --format bundle`: {error}") from error
         self.digest = hashlib.sha256(text).hexdigest()[:16]
 
@@ -117,7 +122,7 @@ class Family:
         raise self._miss(sizes, reason)
 
     def _candidates(self, card: GPU, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
-        for winner in in_order(self._winners, card, self.dimensions, sizes, self._default_programs):
+        for winner in Order(self._winners, card, self.dimensions, sizes, self._default_programs).at(sizes):
             if winner is None:
                 yield from (("default", None, index) for index in self._default_programs(sizes))
             else:
@@ -154,6 +159,11 @@ class Family:
         if rule := broken(self._json["requires"], sizes):
             raise ValueError(f"{self.kernel} does not take {_spell(sizes)}: {rule}")
         return sizes
+
+
+def _cubin_names(description: Json) -> set[str]:
+    programs = (program for family in description["families"] for program in (*family["packings"], *family["programs"]))
+    return {launch["cubin"] for program in programs for launch in program["launches"]}
 
 
 def _same(asked: Any, tuned: Any) -> bool:

@@ -1,6 +1,7 @@
 """The order in which winners and the default config are tried for a problem, in param maps and in bundles."""
 
 import functools
+import heapq
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from .cards import GPU
 
 _NEAR_RATIO = 2  # how many times larger or smaller than its own a batch may be for a winner to suit it
 _SMALL_BATCH = 16  # a tensor core's rows: a smaller batch takes about as long, so the same config suits it
+_DEFAULTS_KEPT = 256  # batch sizes
 
 Match = Literal["exact", "nearest", "default"]
 Problem = Mapping[str, Any]
@@ -33,34 +35,54 @@ class Winner(Generic[Record]):
         return "exact" if self.is_for(gpu) and self.problem.items() <= problem.items() else "nearest"
 
 
-def in_order(
-    winners: Iterable[Winner[Record]],
-    gpu: GPU,
-    dimensions: Sequence[str],
-    problem: Problem,
-    default_of: Callable[[Problem], object],
-) -> Iterator[Winner[Record] | None]:
-    """Yields the near winners, the likeliest to suit first; then None, for the default config; then the far-off winners.
+class Order(Generic[Record]):
+    """The order of some winners for one card and one shape, at any batch size. The batch is the first dimension.
 
-    A winner is far off if its batch, the first dimension, is not close to the problem's, and the kernel has another default
-    there. `default_of` identifies a problem's default config, or returns None if it cannot be worked out.
+    `default_of` identifies a problem's default config, or returns None if it cannot be worked out.
     """
-    default_at = functools.cache(lambda batch: default_of({**problem, dimensions[0]: batch}))
 
-    def is_far_off(winner: Winner[Record]) -> bool:
-        asked, tuned = problem[dimensions[0]], winner.problem.get(dimensions[0], 1)
+    def __init__(
+        self,
+        winners: Iterable[Winner[Record]],
+        gpu: GPU,
+        dimensions: Sequence[str],
+        problem: Problem,
+        default_of: Callable[[Problem], object],
+    ) -> None:
+        self._dimensions = dimensions
+        self._default_at = functools.lru_cache(_DEFAULTS_KEPT)(lambda batch: default_of({**problem, dimensions[0]: batch}))
+        # Neither the order of the tiers nor that within one batch size depends on the batch that is asked for.
+        tiers: dict[tuple[bool, ...], dict[int, list[tuple[int, Winner[Record]]]]] = {}
+        for place, winner in sorted(enumerate(winners), key=lambda placed: _nearness(dimensions, problem, placed[1].problem)):
+            other_shape = any(winner.problem.get(name, 1) != problem[name] for name in dimensions[1:])
+            tier = tiers.setdefault((winner.replayed, not winner.is_for(gpu), other_shape), {})
+            tier.setdefault(self._batch_of(winner.problem), []).append((place, winner))
+        self._tiers = [tiers[rank] for rank in sorted(tiers)]
+
+    def at(self, problem: Problem) -> Iterator[Winner[Record] | None]:
+        """Yields the near winners, the likeliest to suit first; then None, for the default config; then the far-off winners."""
+        yield from self._winners(problem, far_off=False)
+        yield None
+        yield from self._winners(problem, far_off=True)
+
+    def _winners(self, problem: Problem, far_off: bool) -> Iterator[Winner[Record]]:
+        asked = self._batch_of(problem)
+
+        def nearness(placed: tuple[int, Winner[Record]]) -> tuple[Any, ...]:
+            return _nearness(self._dimensions, problem, placed[1].problem), placed[0]
+
+        for tier in self._tiers:
+            runs = [run for batch, run in tier.items() if self._is_far_off(asked, batch) == far_off]
+            yield from (winner for _, winner in heapq.merge(*runs, key=nearness))
+
+    def _is_far_off(self, asked: int, tuned: int) -> bool:
+        """A winner is far off if its batch is not close to the problem's, and the kernel has another default there."""
         if asked <= _NEAR_RATIO * tuned and tuned <= max(_NEAR_RATIO * asked, _SMALL_BATCH):
             return False
-        return default_at(asked) is None or default_at(asked) != default_at(tuned)
+        return self._default_at(asked) is None or self._default_at(asked) != self._default_at(tuned)
 
-    far_off = []
-    for winner in sorted(winners, key=lambda w: (w.replayed, not w.is_for(gpu), _nearness(dimensions, problem, w.problem))):
-        if dimensions and is_far_off(winner):
-            far_off.append(winner)
-        else:
-            yield winner
-    yield None
-    yield from far_off
+    def _batch_of(self, problem: Problem) -> int:
+        return int(problem.get(self._dimensions[0], 1)) if self._dimensions else 1
 
 
 def _nearness(dimensions: Sequence[str], problem: Problem, tuned_for: Problem) -> tuple[bool, bool, int, int]:

@@ -11,12 +11,13 @@ from typing import Any
 
 from . import cards
 from .cards import GPU
-from .lookup import Match, Winner, in_order
+from .lookup import Match, Order, Winner
 from .plan import Json
 from .rules import Rules, Values, hint
 
 VERSION = 1
 _REMEMBERED = 1 << 13  # answers
+_SHAPES_REMEMBERED = 1 << 8
 
 
 class ParamMapError(Exception):
@@ -62,6 +63,10 @@ def _answer(entry: _Entry, gpu: GPU, problem: Values, config: Values) -> Lookup:
     )
 
 
+def _hashable(problem: Values) -> Values:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in problem.items()}
+
+
 class ParamMap:
     """The file that `tuna export` writes. It remembers its answers, so a lookup can precede every launch."""
 
@@ -84,6 +89,8 @@ class ParamMap:
             if not any(entry.is_for(card) for card in self._cards):
                 self._cards.append(entry.card)
         self._remembered = functools.lru_cache(_REMEMBERED, typed=True)(self._find)
+        self._order = functools.lru_cache(_SHAPES_REMEMBERED)(self._make_order)
+        self._named = functools.cache(lambda name: cards.named(name, self._cards))
 
     def lookup(self, kernel: str, gpu: str | GPU | None = None, **problem: Any) -> Lookup:
         """Returns the problem's winner, else the nearest one that is legal for it, else the default config.
@@ -92,8 +99,7 @@ class ParamMap:
 
         Without `gpu` it takes the card that this thread is using or, where there is none, the map's only card.
         """
-        hashable = {name: tuple(value) if isinstance(value, list) else value for name, value in problem.items()}
-        found = self._remembered(kernel, gpu or cards.current(), **hashable)
+        found = self._remembered(kernel, gpu or cards.current(), **_hashable(problem))
         # The config is the caller's to change.
         return Lookup(found.match, dict(found.config), found.gpu, found.other_gpu, found.stale, found.replayed, found.entry)
 
@@ -102,7 +108,7 @@ class ParamMap:
         gpu = self._card(typed_gpu)
         rules = self._rules.get(kernel)
         if rules is None:  # a replay of an unknown kernel, whose configs are known to suit only their own problem
-            for entry in filter(None, in_order(self._alike(kernel, [], gpu, given), gpu, [], given, lambda _: None)):
+            for entry in filter(None, Order(self._alike(kernel, [], gpu, given), gpu, [], given, lambda _: None).at(given)):
                 return _answer(entry, gpu, given, entry.record["config"])
             raise NoConfigError(f"{kernel} {given} was not tuned on {gpu.name}, and the map has no rules for the kernel")
 
@@ -112,14 +118,20 @@ class ParamMap:
         return self._first_legal(kernel, rules, gpu, problem)
 
     def _first_legal(self, kernel: str, rules: Rules, gpu: GPU, problem: Values) -> Lookup:
-        dimensions = list(rules.dimensions)
-        entries = self._alike(kernel, dimensions, gpu, problem)
-        for entry in in_order(entries, gpu, dimensions, problem, lambda moved: rules.default(dict(moved), gpu)):
+        at_any_batch = problem | dict.fromkeys(list(rules.dimensions)[:1], 1)
+        for entry in self._order(kernel, gpu, **_hashable(at_any_batch)).at(problem):
             config, fault = rules.complete(problem, gpu, entry.record["config"] if entry else {})
             if fault is None:
                 return _answer(entry, gpu, problem, config) if entry else Lookup(match="default", config=config, gpu=gpu.name)
         _, fault = rules.complete(problem, gpu, {})
         raise NoConfigError(f'no entry fits {kernel} {problem} on {gpu.name}, and the default breaks the rule "{fault}"')
+
+    def _make_order(self, kernel: str, gpu: GPU, /, **hashable: Any) -> Order[Json]:
+        rules = self._rules[kernel]
+        dimensions = list(rules.dimensions)
+        problem = {name: list(value) if isinstance(value, tuple) else value for name, value in hashable.items()}
+        entries = self._alike(kernel, dimensions, gpu, problem)
+        return Order(entries, gpu, dimensions, problem, lambda moved: rules.default(dict(moved), gpu))
 
     def _kernel(self, typed: str) -> str:
         if typed in self._kernels:
@@ -131,7 +143,7 @@ class ParamMap:
 
     def _card(self, gpu: str | GPU | None) -> GPU:
         if isinstance(gpu, str):
-            return cards.named(gpu, self._cards)
+            return self._named(gpu)
         if gpu is not None:
             return gpu
         if len(self._cards) != 1:
@@ -144,8 +156,10 @@ class ParamMap:
         def attributes(values: Mapping[str, Any]) -> Values:
             return {name: value for name, value in values.items() if name not in dimensions}
 
+        wanted = attributes(problem)
+
         def suits(entry: _Entry) -> bool:
             like_card = entry.is_for(gpu) or 0 != gpu.arch == entry.card.arch
-            return entry.record["kernel"] == kernel and like_card and attributes(entry.problem) == attributes(problem)
+            return entry.record["kernel"] == kernel and like_card and attributes(entry.problem) == wanted
 
         return list(filter(suits, self._entries))

@@ -9,40 +9,36 @@ from typing import Any
 from .cards import GPU
 from .expressions import parse
 from .plan import Json
-from .trees import Tree, broken, constant, evaluate
+from .trees import Formula, compiled, constant, first_failing
 
 Values = dict[str, Any]
+_PARTIAL = "the config to complete"  # its name in a scope, which no variable can have
 
 
 class Scope(dict[str, Any]):
     """Names with their values. A definition is worked out when it is first used."""
 
-    def __init__(self, values: Mapping[str, Any], definitions: Mapping[str, Tree]) -> None:
+    def __init__(self, values: Mapping[str, Any], definitions: Mapping[str, Formula]) -> None:
         super().__init__(values)
         self._definitions = definitions
 
     def __missing__(self, name: str) -> Any:
-        self[name] = evaluate(self._definitions[name], self)
-        return self[name]
+        value = self[name] = self._definitions[name](self)
+        return value
 
 
 class Parameter:
     def __init__(self, description: Json) -> None:
         self.name: str = description["name"]
         self.values: list[Any] = description["values"]
-        self.default = parse(description["default"])
-        self._when = parse(description.get("when", "true"))
-        self._first = constant(self.values[0])
-
-    def definition(self, partial: Mapping[str, Any]) -> Tree:
-        """Its value in a config that may leave it out. Where it cannot vary, it has its first value."""
-        value = constant(partial[self.name]) if self.name in partial else self.default
-        return ["if", self._when, value, self._first]
-
-    def condition(self) -> Json:
-        """It has one of its values, or its default, which may be worked out and so not be listed."""
-        listed = ["or", ["in", self.name, constant(self.values)], ["==", self.name, self.default]]
-        return {"name": f"{self.name} is one of its values", "test": ["if", self._when, listed, True]}
+        default = parse(description["default"])
+        when = parse(description.get("when", "true"))
+        # Where it cannot vary, it has its first value.
+        chosen = ["if", ["in", constant(self.name), _PARTIAL], ["at", _PARTIAL, constant(self.name)], default]
+        self.definition = compiled(["if", when, chosen, constant(self.values[0])])
+        # It has one of its values, or its default, which may be worked out and so not be listed.
+        listed = ["or", ["in", self.name, constant(self.values)], ["==", self.name, default]]
+        self.condition = f"{self.name} is one of its values", compiled(["if", when, listed, True])
 
 
 class Rules:
@@ -52,11 +48,12 @@ class Rules:
         self._implied: Values = {
             name: [] if a.get("length") else a["values"][a["default"]] for name, a in self._attributes.items()
         }
-        self._normalized = {name: parse(a.get("normalize", name)) for name, a in self._attributes.items()}
+        self._normalized = {name: compiled(parse(a.get("normalize", name))) for name, a in self._attributes.items()}
         self._parameters = [Parameter(p) for p in description["parameters"] or []]
-        self._let = {name: parse(text) for name, text in description.get("let", {}).items()}
+        self._let = {name: compiled(parse(text)) for name, text in description.get("let", {}).items()}
+        self._definitions = self._let | {p.name: p.definition for p in self._parameters}
         self._requires = _conditions(description.get("requires", []))
-        self._conditions = _conditions(description.get("constraints", [])) + [p.condition() for p in self._parameters]
+        self._conditions = _conditions(description.get("constraints", [])) + [p.condition for p in self._parameters]
 
     def problem(self, given: Mapping[str, Any]) -> Values:
         """Checks a problem, and returns it as entries have it: without the attributes that are implied."""
@@ -68,14 +65,14 @@ class Rules:
             problem[name] = checked.get(name, dimension.get("default"))
         scope = Scope(self._implied | checked, self._let)
         for name, attribute in self._attributes.items():
-            value = evaluate(self._normalized[name], scope)
+            value = self._normalized[name](scope)
             if attribute.get("shown") or value != self._implied[name]:
                 problem[name] = value
         return problem
 
     def unsupported(self, problem: Values, gpu: GPU) -> str | None:
         """Returns why the kernel cannot run a problem on a card, if it cannot."""
-        return broken(self._requires, Scope(self._variables(problem, gpu), self._let))
+        return first_failing(self._requires, Scope(self._variables(problem, gpu), self._let))
 
     def complete(self, problem: Values, gpu: GPU, partial: Mapping[str, Any]) -> tuple[Values, str | None]:
         """Fills in the parameters that a config leaves out. It also returns why the result is not legal, if it is not."""
@@ -83,15 +80,14 @@ class Rules:
         config = self._config(scope)
         if config is None:
             return {}, "a default divides by zero or is out of range"
-        return config, broken(self._conditions, scope)
+        return config, first_failing(self._conditions, scope)
 
     def default(self, problem: Values, gpu: GPU) -> Values | None:
         """Returns the default config, legal or not, or None if it cannot be worked out."""
         return self._config(self._completing(problem, gpu, {}))
 
     def _completing(self, problem: Values, gpu: GPU, partial: Mapping[str, Any]) -> Scope:
-        definitions = self._let | {p.name: p.definition(partial) for p in self._parameters}
-        return Scope(self._variables(problem, gpu), definitions)
+        return Scope({**self._variables(problem, gpu), _PARTIAL: partial}, self._definitions)
 
     def _config(self, scope: Scope) -> Values | None:
         try:
@@ -117,8 +113,8 @@ def hint(word: str, choices: list[str]) -> str:
     return f"the choices are {', '.join(choices)}"
 
 
-def _conditions(rules: Iterable[Json]) -> list[Json]:
-    return [{"name": rule["name"], "test": parse(rule["test"])} for rule in rules]
+def _conditions(rules: Iterable[Json]) -> list[tuple[str, Formula]]:
+    return [(rule["name"], compiled(parse(rule["test"]))) for rule in rules]
 
 
 def _as_listed(values: list[Any], value: Any) -> Any:

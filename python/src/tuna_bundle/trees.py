@@ -8,6 +8,7 @@ from typing import Any, cast
 
 Tree = Any
 Sizes = Mapping[str, int]
+Formula = Callable[[Sizes], Any]
 
 # The limits of tuna's own evaluator, which keep a slip in a rule from taking all memory.
 _MAX_BITS = 63
@@ -74,23 +75,59 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 
 
 def evaluate(tree: Tree, sizes: Sizes) -> Any:
+    return compiled(tree)(sizes)
+
+
+def compiled(tree: Tree) -> Formula:
+    """Returns a function that works out an expression, for one that is asked many times."""
     if isinstance(tree, str):
-        return sizes[tree]
+        return operator.itemgetter(tree)
     if not isinstance(tree, list):
-        return tree
+        return lambda _: tree
     match tree:
         case ["text", text]:
-            return text
-        case ["if", condition, then, otherwise]:
-            return evaluate(then if evaluate(condition, sizes) else otherwise, sizes)
-        case ["and", left, right]:
-            return evaluate(left, sizes) and evaluate(right, sizes)
-        case ["or", left, right]:
-            return evaluate(left, sizes) or evaluate(right, sizes)
+            return lambda _: text
         case ["for", variable, element, items, condition]:
-            scopes = (ChainMap({variable: item}, cast(dict[str, int], sizes)) for item in evaluate(items, sizes))
-            return [evaluate(element, scope) for scope in scopes if evaluate(condition, scope)]
-    return _OPERATORS[tree[0]](*(evaluate(operand, sizes) for operand in tree[1:]))
+            return _comprehension(variable, compiled(element), compiled(items), compiled(condition))
+        case ["[]", *items] if not any(map(_varies, items)):
+            listed = [evaluate(item, {}) for item in items]
+            return lambda _: listed
+        case [name, str(variable), right] if name in _OPERATORS and not _varies(right):  # the commonest, as in format == "fp4"
+            apply, value = _OPERATORS[name], evaluate(right, {})
+            return lambda sizes: apply(sizes[variable], value)
+    return _operation(tree[0], [compiled(operand) for operand in tree[1:]])
+
+
+def _varies(tree: Tree) -> bool:
+    """Reports whether it is anything but a literal, or a list of those."""
+    if isinstance(tree, list):
+        return any(map(_varies, tree[1:])) if tree[0] == "[]" else tree[0] != "text"
+    return isinstance(tree, str)
+
+
+def _operation(name: str, operands: list[Formula]) -> Formula:
+    match name, operands:
+        case "if", [condition, then, otherwise]:
+            return lambda sizes: then(sizes) if condition(sizes) else otherwise(sizes)
+        case "and", [left, right]:
+            return lambda sizes: left(sizes) and right(sizes)
+        case "or", [left, right]:
+            return lambda sizes: left(sizes) or right(sizes)
+    apply = _OPERATORS[name]
+    match operands:
+        case [only]:
+            return lambda sizes: apply(only(sizes))
+        case [left, right]:
+            return lambda sizes: apply(left(sizes), right(sizes))
+    return lambda sizes: apply(*[operand(sizes) for operand in operands])
+
+
+def _comprehension(variable: str, element: Formula, items: Formula, condition: Formula) -> Formula:
+    def listed(sizes: Sizes) -> list[Any]:
+        scopes = (ChainMap({variable: item}, cast(dict[str, int], sizes)) for item in items(sizes))
+        return [element(scope) for scope in scopes if condition(scope)]
+
+    return listed
 
 
 def constant(value: Any) -> Tree:
@@ -109,11 +146,15 @@ def extents(tree: Tree, sizes: Sizes) -> tuple[int, ...]:
 
 
 def broken(conditions: Iterable[Mapping[str, Any]], sizes: Sizes) -> str | None:
+    return first_failing(((condition["name"], compiled(condition["test"])) for condition in conditions), sizes)
+
+
+def first_failing(conditions: Iterable[tuple[str, Formula]], sizes: Sizes) -> str | None:
     """Returns the name of the first condition that fails. Dividing by zero is failing, and so is going out of range."""
-    for condition in conditions:
+    for name, test in conditions:
         try:
-            if not evaluate(condition["test"], sizes):
-                return str(condition["name"])
+            if not test(sizes):
+                return name
         except (ArithmeticError, IndexError):
-            return str(condition["name"])
+            return name
     return None

@@ -37,6 +37,7 @@ class Served:
     packed: list[Mapping[str, Any]]  # each packed weight's problem
     parameters: list[str]
     log: list[str]
+    caches: list[tuple[str, list[float], list[float]]]  # each attention layer's type, and its scales for keys and values
 
 
 def platform() -> str:
@@ -54,6 +55,7 @@ def start(entry_points: Path, rendezvous: Path, rank: int, ranks: int) -> None:
 
 
 def serve(request: Request) -> Served:
+    from pydantic import ValidationError
     from vllm import EngineArgs
     from vllm.config import set_current_vllm_config
     from vllm.distributed import destroy_model_parallel, initialize_model_parallel
@@ -63,13 +65,18 @@ def serve(request: Request) -> Served:
     options = {"quantization": "tuna", "enforce_eager": True, "max_model_len": 64, **request.options}
     with _without_a_card(request), _log() as log, torch.no_grad():
         arguments = EngineArgs(str(request.folder), skip_tokenizer_init=True, tensor_parallel_size=ranks, **options)
-        config = arguments.create_engine_config()
+        try:
+            config = arguments.create_engine_config()
+        except ValidationError as error:  # which cannot leave this process
+            raise ValueError(str(error)) from None
         with set_current_vllm_config(config):
             initialize_model_parallel(ranks)
             try:
                 model = get_model(vllm_config=config)
                 names = [name for name, _ in model.named_parameters()]
-                return Served(_logits(model, config, request.is_compiled), _weights(model), _packed(model), names, log)
+                return Served(
+                    _logits(model, config, request.is_compiled), _weights(model), _packed(model), names, log, _caches(model)
+                )
             finally:
                 destroy_model_parallel()
 
@@ -146,3 +153,19 @@ def _weights(model: Any) -> dict[str, Tensor]:
 
 def _packed(model: Any) -> list[Mapping[str, Any]]:
     return [module.problem for module in model.modules() if isinstance(module, tuna.Weight)]
+
+
+def _caches(model: Any) -> list[tuple[str, list[float], list[float]]]:
+    layers = [module for module in model.modules() if hasattr(module, "_k_scale")]
+    return [(layer.kv_cache_dtype, layer._k_scale.flatten().tolist(), layer._v_scale.flatten().tolist()) for layer in layers]
+
+
+def method_of_latent_attention(folder: Path) -> str:
+    """vLLM's own layer cannot be built without a GPU, so this asks about one that is only of its class."""
+    from vllm.model_executor.layers.attention import MLAAttention
+
+    from tuna_autotuner.engines.vllm.dispatch import method_for
+    from tuna_autotuner.engines.vllm.headers import Checkpoint
+
+    rank = mock.Mock(checkpoint=Checkpoint(str(folder), None))
+    return type(method_for(rank, None, MLAAttention.__new__(MLAAttention), "attn")).__name__

@@ -26,6 +26,10 @@ def serve(request: Request, ranks: int = 1) -> list[Served]:
     return [result.result(_LONGEST_SECONDS) for result in results]
 
 
+def on_a_rank(function: Any, *arguments: Any) -> Any:
+    return _workers(1)[0].submit(function, *arguments).result(_LONGEST_SECONDS)
+
+
 def listed(request: Request, ranks: int) -> list[dict[str, Any]]:
     """Returns the layers that `tuna shapes --for vllm` would be told of. One process serves for all its starts."""
     attributes = {"format": request.environment.get("TUNA_FORMAT"), "group": request.environment.get("TUNA_GROUP")}

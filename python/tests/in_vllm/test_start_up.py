@@ -60,6 +60,24 @@ def test_a_bundle_for_another_card() -> None:
         serve(Request(written("awq"), environment=INT4_FOR_THE_A6000, card=card))
 
 
+def test_the_commands_keep_the_bundles_format_and_group() -> None:
+    with pytest.raises(NotInBundleError, match="--format int4 --group 128 >"):
+        serve(Request(written("dense"), environment=INT4_FOR_THE_A6000, card=GPU("NVIDIA A100", 80, 108)))
+
+
+def test_an_adapter_is_refused(tmp_path: Path) -> None:
+    shutil.copytree(written("awq"), tmp_path, dirs_exist_ok=True)
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(ValueError, match="holds an adapter"):
+        serve(Request(tmp_path))
+
+
+def test_blocks_that_the_config_leaves_out_are_refused(tmp_path: Path) -> None:
+    shutil.copytree(written("awq"), tmp_path, dirs_exist_ok=True)
+    with pytest.raises((ValueError, KeyError), match=r"layers\.1"):
+        serve(Request(tmp_path, {"hf_overrides": {"num_hidden_layers": 1}}))
+
+
 def test_the_command_leads_to_a_bundle_for_its_split_and_no_other(tmp_path: Path) -> None:
     rows = shapes(written("awq"), "--for", "vllm", "--tp", "2", "--batch", "1,256", "--act-quant", "fp8")
     assert {row["name"] for row in rows} == {"qkv", "attn_out", "mlp_in", "mlp_out"}

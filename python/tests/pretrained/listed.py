@@ -37,6 +37,7 @@ def bundle_of(rows: Iterable[Row], folder: Path) -> tuna.Bundle:
         dimensions = DIMENSIONS[row["kernel"]]
         attributes = IMPLIED | {name: value for name, value in row["problem"].items() if name not in dimensions}
         family = {"kernel": row["kernel"], "arch": 90, "layout": 1, "attributes": attributes, "implied": IMPLIED}
+        family |= {"packings": [], "programs": []}
         family = families.setdefault(repr(family), family | {"dimensions": [{"name": d} for d in dimensions], "entries": []})
         sizes = {name: row["problem"][name] for name in dimensions}
         family["entries"].append({"gpu": "H100", "sms": 132, "sizes": sizes, "programs": []})

@@ -1,5 +1,6 @@
 """What from_pretrained cannot run is an error that names it, and never a model that gives wrong answers."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def test_a_real_bundle_packs_and_launches(gptq: Path, bundle: tuna.Bundle, launc
         (lambda t: t.pop("model.layers.1.mlp.up_proj.weight"), "lacks model.layers.1.mlp.up_proj.weight"),
         (lambda t: t.update({f"{UP}.pre_quant_scale": torch.ones(128)}), "up_proj: .* how to apply its pre_quant_scale"),
         (lambda t: t.update({f"{UP}.bias": torch.ones(256)}), "up_proj: .* how to apply its bias"),
-        (lambda t: t.update({"model.layers.0.mlp.act_fn.scales": torch.ones(256)}), "act_fn.scales, and tuna does not know"),
+        (lambda t: t.update({"model.layers.0.mlp.act_fn.scales": torch.ones(256)}), "act_fn.scales, for which .* no place"),
         (lambda t: t.update({f"{UP}.qweight": t[f"{UP}.qweight"][:12]}), "up_proj: it has 3 bits for each weight"),
         (lambda t: t.update({"model.embed_tokens.weight": torch.ones(256, 128).char()}), "embed_tokens.weight, or has it quant"),
     ],
@@ -91,6 +92,51 @@ def test_tensors_that_cannot_be_used(gptq: Path, bundle: tuna.Bundle, edit: Call
 def test_settings_that_cannot_be_followed(gptq: Path, bundle: tuna.Bundle, settings: dict[str, Any], message: str) -> None:
     set_quantization(gptq, **settings)
     assert_refused(gptq, bundle, message)
+
+
+def set_config(folder: Path, **settings: Any) -> None:
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+def test_an_adapter_is_not_ignored(gptq: Path, bundle: tuna.Bundle) -> None:
+    (gptq / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    assert_refused(gptq, bundle, "holds an adapter")
+
+
+@pytest.mark.parametrize("quantised", [True, False])
+def test_every_tensor_is_used_or_known_to_be_spare(gptq: Path, bundle: tuna.Bundle, quantised: bool) -> None:
+    if not quantised:
+        small("llama").save_pretrained(gptq)
+    change(
+        gptq, lambda t: t.update({"mtp.fc.weight": torch.ones(4), "model.layers.0.self_attn.rotary_emb.inv_freq": torch.ones(4)})
+    )
+    assert tuna.problems(gptq)
+    set_config(gptq, num_hidden_layers=1)
+    assert_refused(gptq, bundle, r"has model\.layers\.1\..* no place")
+    set_config(gptq, num_nextn_predict_layers=1)
+    assert tuna.problems(gptq)
+
+
+def test_a_mistyped_number_of_blocks_is_refused_at_once(gptq: Path, bundle: tuna.Bundle) -> None:
+    set_config(gptq, n_layer=1_000_000)
+    assert_refused(gptq, bundle, "n_layer is 1000000, above the limit")
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation", "experts_implementation", "use_kernels"])
+def test_a_checkpoint_never_chooses_code(gptq: Path, key: str) -> None:
+    set_config(gptq, **{key: "org/kernel"}, auto_map={"AutoModelForCausalLM": "code.Model"})
+    model = tuna.from_pretrained(gptq, device="cpu")
+    assert "org/kernel" not in repr(vars(model.config))
+    assert model.config._attn_implementation == "sdpa"
+
+
+def test_rounding_to_four_bits_is_said_once(tmp_path: Path, caplog: pytest.LogCaptureFixture) -> None:
+    small("llama").save_pretrained(tmp_path)
+    tuna.from_pretrained(tmp_path, device="cpu")
+    assert "4 bits" not in caplog.text
+    tuna.from_pretrained(tmp_path, device="cpu", format="int4")
+    assert caplog.text.count("to 4 bits (format=int4 group=128)") == 1
 
 
 def test_settings_in_a_sidecar_with_a_byte_order_mark(gptq: Path, bundle: tuna.Bundle) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from .settings import read_json
+from .settings import read_json, refuse_adapter
 
 
 class Folder:
@@ -15,6 +15,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        refuse_adapter(path)
         if not (path / "config.json").is_file():
             raise FileNotFoundError(f"{path} has no config.json: give a model's folder on this machine")
         self._files = {name: file for file in map(_open, self._shards()) for name in file.keys()}  # noqa: SIM118 (no dict)

@@ -11,6 +11,7 @@ from ..weights.bits import join_nibbles, split_nibbles
 from ..weights.codecs.tables import NF4
 from ..weights.formats import FORMATS, GROUPS
 from ..weights.quantized import Quantized, stack
+from .scales import check_finite, in_float16
 
 _AWQ_PLACES = [0, 4, 1, 5, 2, 6, 3, 7]  # the nibble that holds each of a word's columns
 
@@ -34,11 +35,9 @@ def from_gptq(
     k = 8 * words
     (groups, _) = _expect("scales", scales, scales.dtype, None, n)
     _expect("qzeros", qzeros, torch.int32, groups, math.ceil(n / 8))
-    if not scales.is_floating_point() or not scales.half().isfinite().all():
-        raise ValueError("scales must be floating-point numbers that fit in float16")
     group = _group(k, groups, group_size)
     attributes: dict[str, Any] = {"format": "int4", **({"group": group} if group else {})}
-    tensors = {"weight": qweight, "scales": scales.half()}
+    tensors = {"weight": qweight, "scales": in_float16(scales)}
 
     if not v2:
         # The first format takes one from each nibble by one subtraction, so a zero point of 0 borrows from the next.
@@ -84,8 +83,19 @@ def from_awq(qweight: Tensor, qzeros: Tensor, scales: Tensor, *, group_size: int
     _expect("qzeros", qzeros, torch.int32, groups, words)
     if k % 8:
         raise ValueError(f"k must be a multiple of 32, and {k} is not")
-    codes = qweight.new_empty(k // 8, 8 * words) if qweight.is_meta else join_nibbles(_awq_columns(qweight).T, torch.int32).T
-    return from_gptq(codes, join_nibbles(_awq_columns(qzeros), torch.int32), scales, group_size=group_size, sym=False, v2=True)
+    zeros = join_nibbles(_awq_columns(qzeros), torch.int32)
+    return from_gptq(_along_k(qweight), zeros, scales, group_size=group_size, sym=False, v2=True)
+
+
+def _along_k(words: Tensor) -> Tensor:
+    """Turns AWQ's words, each of eight columns, into GPTQ's, each of eight rows. It never unpacks the whole weight."""
+    rows = words.unflatten(0, (-1, 8))
+    turned = words.new_zeros(len(rows), words.shape[1], 8)
+    if not words.is_meta:
+        shifts = 4 * torch.tensor(_AWQ_PLACES, dtype=torch.int32, device=words.device)
+        for row in range(8):
+            turned |= (rows[:, row, :, None] >> shifts).bitwise_and_(15).bitwise_left_shift_(4 * row)
+    return turned.flatten(1)
 
 
 def _awq_columns(words: Tensor) -> Tensor:
@@ -119,10 +129,14 @@ def from_bitsandbytes(
         if nested_absmax is None or nested_quant_map is None:
             raise ValueError("this weight is doubly quantised, and needs nested_absmax and nested_quant_map")
         _expect("absmax", absmax, torch.uint8, blocks)
+        _expect("nested_absmax", nested_absmax, nested_absmax.dtype, math.ceil(blocks / state["nested_blocksize"]))
+        _expect("nested_quant_map", nested_quant_map, nested_quant_map.dtype, 256)
         outer = nested_absmax.float().repeat_interleave(state["nested_blocksize"])[:blocks]
         absmax = nested_quant_map.float()[absmax.int()] * outer + state["nested_offset"]
     _expect("absmax", absmax, torch.float32, blocks)
     _expect("quant_map", quant_map, torch.float32, 16)
+    check_finite("absmax", absmax)
+    check_finite("quant_map", quant_map)
     pairs = weight.flatten().view(torch.uint8)
     _expect("weight, as bytes,", pairs, torch.uint8, n * k // 2)
     is_nf4 = torch.allclose(quant_map.cpu(), torch.tensor(NF4, dtype=torch.float32))
@@ -188,6 +202,7 @@ def from_ggml(data: Any, format: str) -> Quantized:
     if format == "mxfp4":  # the kernels take Hugging Face's layout of it
         blocks = data.unflatten(1, (-1, size))
         return from_mxfp4(join_nibbles(torch.cat([blocks[..., 1:] & 15, blocks[..., 1:] >> 4], -1), torch.uint8), blocks[..., 0])
+    check_finite("a block's scale", data.unflatten(1, (-1, size))[..., :2].contiguous().view(torch.float16))
     return Quantized(n, row // size * 32, {"format": format}, {"weight": data})
 
 

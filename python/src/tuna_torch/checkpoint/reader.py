@@ -112,11 +112,11 @@ class Reader:
             raise ValueError(f"tuna cannot read a qweight of the method {self.method!r} and the format {layout!r}")
         return layout == "gptq_v2"
 
-    def _block_size(self) -> int | None:
-        """Returns the k of FP8's blocks. A weight that is one block wide does not show it."""
+    def _block_size(self) -> list[int] | None:
+        """Returns the rows and the k of FP8's blocks, which the shapes alone do not settle."""
         schemes = [group.get("weights") or {} for group in self.settings.get("config_groups", {}).values()]
         blocks = [self.settings.get("weight_block_size"), *(scheme.get("block_structure") for scheme in schemes)]
-        return next((block[-1] for block in blocks if isinstance(block, list)), None)
+        return next((block for block in blocks if isinstance(block, list)), None)
 
     def _unpacked(self, tensors: dict[str, Tensor]) -> Quantized | Values:
         weight = tensors.pop("weight")

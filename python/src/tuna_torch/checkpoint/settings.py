@@ -30,6 +30,12 @@ def quantization_settings(folder: Path) -> Mapping[str, Any]:
     return {}
 
 
+def refuse_adapter(folder: Path) -> None:
+    """The folder's owner means the adapter to apply, and the weights without it would give another model's answers."""
+    if (folder / "adapter_config.json").exists():
+        raise ValueError(f"{folder} holds an adapter, which tuna cannot apply: merge it in, as peft's merge_and_unload does")
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return json.loads(path.read_bytes())

@@ -21,10 +21,10 @@ from .outline import build_outline, read_config
 from .reading import ModelReader
 from .replacing import Replacements
 from .saving import forbid_saving
-from .targets import block_and_path
+from .spare import is_spare
 
 # tuna keeps the key-value cache in 16 bits.
-_OF_THE_CACHE = re.compile(r"\.([qkv]|prob)_(scale|zero_point)$")
+_OF_THE_CACHE = re.compile(r"\.([qkv]|kv|prob)_(scale|zero_point)$")
 
 
 def list_layers(path: Path, asked: Mapping[str, Any], dtype: torch.dtype | None, unfused: bool = False) -> dict[str, Any]:
@@ -85,11 +85,9 @@ class Assembly:
         )
         if report["missing_keys"]:
             raise ValueError(f"{folder.path} lacks {min(report['missing_keys'])}, or has it quantised where tuna cannot run it")
-        blocks = dict(model.named_modules())
         for name in sorted(report["unexpected_keys"]):
-            block, _ = block_and_path(name)
-            if self._is_quantized and block and block in blocks:  # such as AWQ's scales for an activation
-                raise ValueError(f"{folder.path} has {name}, and tuna does not know how to apply it")
+            if not is_spare(name, self._outline.config.get_text_config()):
+                raise ValueError(f"{folder.path} has {name}, for which the model of its config.json has no place")
         return model
 
     def _blank(self, shape: torch.Size) -> torch.Tensor:

@@ -1,5 +1,7 @@
 """The format that a model's weights are rounded to as they load."""
 
+import functools
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,7 @@ import torch
 from tuna_bundle import Bundle
 
 from ..checkpoint.settings import DEFAULT_FORMAT, DEFAULT_GROUPS
+from ..weights.formats import EIGHT_BIT_FORMATS
 from ..weights.quantized import Quantized, Values
 from ..weights.rounding import attributes_for, outline_rounded, quantize
 
@@ -24,6 +27,21 @@ class Target:
 
     def keeps(self, weight: Quantized) -> bool:
         return all(weight.attributes.get(name) == self.rounding.get(name) for name in self.kept)
+
+    @functools.cached_property
+    def announced(self) -> Mapping[str, Any]:
+        """Is `rounding`, for a weight that is about to be rounded. The first time, it says if that costs quality."""
+        if self.rounding["format"] not in EIGHT_BIT_FORMATS:
+            logging.getLogger("tuna").warning(
+                "tuna is rounding this model's weights to 4 bits (%s) with no calibration, which makes its answers worse. "
+                "int8, or a checkpoint from GPTQ or AWQ, keeps them closer",
+                _spelled(self.rounding),
+            )
+        return self.rounding
+
+
+def _spelled(attributes: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in attributes.items())
 
 
 def choose_target(bundle: Bundle | None, is_quantized: bool, asked: Mapping[str, Any], options: str) -> Target | None:
@@ -61,7 +79,7 @@ def _in_bundle(bundle: Bundle, given: Mapping[str, Any], options: str) -> dict[s
     # Some may be a checkpoint's own groups. The rest of its layers were listed with the defaults.
     if fitting and "format" in given:
         return _with_defaults(given)
-    listing = "; ".join(" ".join(f"{name}={value}" for name, value in f.items()) for f in formats) or "none"
+    listing = "; ".join(map(_spelled, formats)) or "none"
     raise ValueError(f"{options} must pick one of the weight formats in {bundle.path}: {listing}")
 
 
@@ -77,4 +95,4 @@ def convert(weight: Quantized | Values, target: Target | None, device: torch.dev
         values = weight.values if is_outline else weight.values.to(device)
     else:
         values = torch.empty(weight.n, weight.k, device=device) if is_outline else weight.dequantize()
-    return outline_rounded(values, **target.rounding) if is_outline else quantize(values, **target.rounding)
+    return outline_rounded(values, **target.rounding) if is_outline else quantize(values, **target.announced)

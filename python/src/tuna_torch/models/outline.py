@@ -12,6 +12,8 @@ import transformers
 _DROPPED_KEYS = re.compile(
     r"_.*|auto_map|custom_pipelines|\w*implementation|use_kernels|kernel_config|quantization_config|compression_config"
 )
+_BLOCK_COUNT = re.compile(r"(n|num)_(\w+_)?(layers?|blocks)|(en|de)coder_layers|depth")
+_MOST_BLOCKS = 4096
 _TOP_K_KEYS = ("num_experts_per_tok", "top_k_experts", "moe_topk")
 
 
@@ -27,6 +29,9 @@ def read_config(text: bytes | str) -> dict[str, Any]:
 def _read_object(entries: dict[str, Any]) -> Any:
     if list(entries) == ["__float__"]:  # how transformers saves infinity
         return float(entries["__float__"])
+    for key, value in entries.items():
+        if _BLOCK_COUNT.fullmatch(key) and isinstance(value, int) and value > _MOST_BLOCKS:  # it would take hours to build
+            raise ValueError(f"{key} is {value}, above the limit of {_MOST_BLOCKS} blocks")
     return {key: value for key, value in entries.items() if not _DROPPED_KEYS.fullmatch(key)}
 
 

@@ -49,6 +49,8 @@ FORMATS = {
     "fp8": Format(floats.decode_fp8, floats.encode_fp8, (128,), act_quants=("fp8",)),
 }
 
+EIGHT_BIT_FORMATS = ("int8", "q8_0", "fp8")
+
 
 def format_named(name: str) -> Format:
     if name not in FORMATS:

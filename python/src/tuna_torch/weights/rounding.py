@@ -1,5 +1,6 @@
-"""Quantises by rounding to the nearest value, with no calibration."""
+"""Quantises by rounding, with no calibration."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,12 @@ from torch import Tensor
 from .codecs.groups import Groups
 from .formats import FORMATS, K_MULTIPLE, format_named
 from .quantized import Quantized, stack
+from .slicing import join_rows
+
+# A weight is rounded some rows at a time, since each step makes a float32 copy. A CPU wants those in its cache,
+# and a GPU wants few launches.
+_CPU_CHUNK = 1 << 18
+_GPU_CHUNKS = 8
 
 
 def quantize(
@@ -18,9 +25,21 @@ def quantize(
     if weight.dim() == 3:
         return stack([quantize(expert, format, group=group, zeros=zeros, table=table) for expert in weight])
     rounded = outline_rounded(weight, format, group=group, zeros=zeros, table=table)
+    weight = weight.detach()
     span = rounded.group or rounded.k
-    values = torch.nn.functional.pad(weight.detach().float(), (0, -rounded.k % span)).reshape(rounded.n, -1, span)
-    return Quantized(rounded.n, rounded.k, rounded.attributes, rounded.format.encode(Groups(values, rounded.k, zeros, table)))
+    largest = torch.stack(weight.aminmax()).abs().max().float()
+    parts = []
+    for rows in weight.split(_rows_at_a_time(weight)):
+        values = torch.nn.functional.pad(rows.float(), (0, -rounded.k % span)).reshape(len(rows), -1, span)
+        tensors = rounded.format.encode(Groups(values, rounded.k, zeros, table, largest))
+        parts.append(Quantized(len(rows), rounded.k, rounded.attributes, tensors))
+    return join_rows(parts)
+
+
+def _rows_at_a_time(weight: Tensor) -> int:
+    """Eight rows' zero points share a word."""
+    count = max(weight.numel() // _GPU_CHUNKS, _CPU_CHUNK) if weight.is_cuda else _CPU_CHUNK
+    return 8 * math.ceil(count / weight.shape[1] / 8)
 
 
 def outline_rounded(weight: Tensor, format: str, **options: Any) -> Quantized:

@@ -60,7 +60,7 @@ def join_rows(parts: Sequence[Quantized]) -> Quantized:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if any(q.attributes != first.attributes or (_has_zero_nibbles(q) and q.n % 8) for q in parts):
+    if any(q.attributes != first.attributes for q in parts) or any(_has_zero_nibbles(q) and q.n % 8 for q in parts[:-1]):
         raise ValueError("its parts have different formats, or zero points for a number of rows that 8 does not divide")
     tensors = {}
     for name, tensor in first.tensors.items():

@@ -18,6 +18,7 @@ class TunaConfig(QuantizationConfig):
     def __init__(self) -> None:
         super().__init__()
         self.rank: Any = None
+        self.kv_cache_scheme: Any = None
 
     @classmethod
     def get_name(cls) -> str:
@@ -44,10 +45,12 @@ class TunaConfig(QuantizationConfig):
         return NAME if user_quant == NAME else None
 
     def maybe_update_config(self, model_name: str, hf_config: Any = None, revision: str | None = None) -> None:
+        from .cache_scales import cache_scheme
         from .headers import Checkpoint
         from .options import Options
 
         self._checkpoint = Checkpoint(model_name, revision)
+        self.kv_cache_scheme = cache_scheme(self._checkpoint)
         self._options = Options.from_environment(self._checkpoint)
 
     def apply_vllm_mapper(self, hf_to_vllm_mapper: Any) -> None:

@@ -3,15 +3,15 @@
 from typing import Any
 
 from torch import nn
-from vllm.model_executor.layers.attention import Attention
+from vllm.model_executor.layers.attention import Attention, MLAAttention
 from vllm.model_executor.layers.fused_moe import RoutedExperts
 from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
-from vllm.model_executor.layers.quantization.kv_cache import BaseKVCacheMethod
 from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmbedding
 
 from tuna_torch.checkpoint.reader import naming
 from tuna_torch.models.targets import may_round
 
+from .cache_scales import cache_method
 from .experts import TunaExpertsMethod, stored_experts, why_unsupported
 from .headers import is_plain
 from .linear import TunaLinearMethod
@@ -30,8 +30,8 @@ def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
             return _experts_method(rank, layer, prefix)
         if isinstance(layer, VocabParallelEmbedding) and not is_plain(rank.checkpoint.under([prefix])):
             raise ValueError("tuna cannot run quantised embeddings, or a quantised output head")
-    if isinstance(layer, Attention) and rank.checkpoint.has_cache_scales:
-        return BaseKVCacheMethod(config)  # which loads the scales of an FP8 key-value cache
+    if isinstance(layer, Attention | MLAAttention):
+        return cache_method(rank.checkpoint, config)
     return None
 
 

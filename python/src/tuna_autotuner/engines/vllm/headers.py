@@ -1,6 +1,7 @@
 """What a checkpoint holds for each layer, known from the headers of its files."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,9 @@ from vllm.transformers_utils.config import get_safetensors_params_metadata
 
 from tuna_torch.checkpoint.folder import names_under
 from tuna_torch.checkpoint.reader import PLAIN_DTYPES, Reader
-from tuna_torch.checkpoint.settings import quantization_settings
+from tuna_torch.checkpoint.settings import quantization_settings, refuse_adapter
 
+_CACHE_SCALE = re.compile(r"\.(([qkv]|kv|prob)_|[kv]_cache\.)scale$")
 _DTYPES = {
     "F16": torch.float16,
     "BF16": torch.bfloat16,
@@ -44,6 +46,7 @@ class Checkpoint:
     def __init__(self, model: str, revision: str | None) -> None:
         is_local = Path(model).is_dir()
         self.folder = Path(model if is_local else snapshot_download(model, revision=revision, allow_patterns="*.json"))
+        refuse_adapter(self.folder)
         settings = quantization_settings(self.folder)
         self.is_quantized = bool(settings)
         self.reader = Reader(settings)
@@ -51,7 +54,7 @@ class Checkpoint:
         if not headers:
             raise ValueError(f"--quantization tuna reads only safetensors files, and found none in {model}")
         self._keep({name: _header(fields) for name, fields in headers.items() if name != "__metadata__"})
-        self.has_cache_scales = any(name.endswith(".k_scale") for name in headers)
+        self.has_cache_scales = any(map(_CACHE_SCALE.search, headers))
 
     def rename(self, mapper: Any) -> None:
         """Follows a model whose layers have other names in vLLM."""

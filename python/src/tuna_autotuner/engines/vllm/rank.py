@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -40,9 +41,12 @@ class Rank:
         self._bundle = Bundle(options.bundle_path) if options.bundle_path else None
         self._shapes_flags = _shapes_flags(config, options)
         self._families = self._bundle.families if self._bundle else []
+        self.target = self._choose_target(options)
+        if self.target:  # so that a repaired bundle rounds the model as this one does
+            options = replace(options, format=self.target.rounding["format"], group=self.target.rounding.get("group", 0))
+            self._shapes_flags = _shapes_flags(config, options)
         if not in_pytorch:
             self._keep_code_for_the_card()
-        self.target = self._choose_target(options)
         with self._explaining():
             self._packer = Packer(self._bundle, self.device, self.dtype, options.act_quant, in_pytorch=in_pytorch)
         # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..bits import join_nibbles, split_nibbles
-from .groups import Groups, Spread, Tensors, inverse, nearest
+from .groups import Groups, Spread, Tensors, inverse, nearest, rounding_to
 
 E2M1 = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, -0.0, -0.5, -1.0, -1.5, -2.0, -3.0, -4.0, -6.0)
 LARGEST_E2M1 = 6
@@ -24,7 +24,7 @@ def decode_fp4(stored: Tensors, spread: Spread) -> Tensor:
 
 
 def encode_fp4(groups: Groups) -> Tensors:
-    scales = groups.largest() / LARGEST_E2M1
+    scales = groups.best_scales(groups.largest() / LARGEST_E2M1, rounding_to(E2M1))
     return {"weight": _pairs(groups, scales), "scales": scales.flatten(1)}
 
 
@@ -43,9 +43,13 @@ def decode_nvfp4(stored: Tensors, spread: Spread) -> Tensor:
 
 
 def encode_nvfp4(groups: Groups) -> Tensors:
-    scales = groups.largest() / LARGEST_E2M1
-    overall = scales.max() / LARGEST_E4M3
-    relative = (scales * inverse(overall)).clamp(max=LARGEST_E4M3).to(torch.float8_e4m3fn)
+    overall = groups.largest_of_all / LARGEST_E2M1 / LARGEST_E4M3
+
+    def in_e4m3(scales: Tensor) -> Tensor:
+        return (scales * inverse(overall)).clamp(max=LARGEST_E4M3).to(torch.float8_e4m3fn)
+
+    widest = groups.largest() / LARGEST_E2M1
+    relative = in_e4m3(groups.best_scales(widest, rounding_to(E2M1), lambda scales: in_e4m3(scales).float() * overall))
     pairs = _pairs(groups, relative.float() * overall)
     return {"weight": pairs, "scales": relative.view(torch.uint8).flatten(1), "global_scale": overall.view(1)}
 

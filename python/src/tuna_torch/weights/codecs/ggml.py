@@ -25,7 +25,7 @@ def decode_q4_0(stored: Tensors, spread: Spread) -> Tensor:
 
 
 def encode_q4_0(groups: Groups) -> Tensors:
-    scales = groups.values.take_along_dim(groups.values.abs().argmax(-1, keepdim=True), -1) / -8
+    scales = groups.farthest() / -8
     codes = (groups.over(scales) + 8.5).clamp(max=15).to(torch.uint8)
     return _join_blocks(scales, codes[..., :16] | codes[..., 16:] << 4)
 

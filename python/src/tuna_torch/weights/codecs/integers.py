@@ -14,11 +14,19 @@ def decode_int4(stored: Tensors, spread: Spread) -> Tensor:
 
 
 def encode_int4(groups: Groups) -> Tensors:
-    low = groups.values.amin(-1, keepdim=True).clamp(max=0) if groups.zeros else -groups.largest()
-    high = groups.values.amax(-1, keepdim=True).clamp(min=0) if groups.zeros else -low
-    scales = as_half((high - low) / 15)
-    zero = (-low * inverse(scales.float())).round().clamp(0, 15) if groups.zeros else torch.full_like(low, 8)
-    codes = groups.as_rows((groups.over(scales.float()).round() + zero).clamp(0, 15))
+    if groups.zeros:
+        low = groups.values.amin(-1, keepdim=True).clamp(max=0)
+        widest = (groups.values.amax(-1, keepdim=True).clamp(min=0) - low) / 15
+        zero = (-low * inverse(widest)).round().clamp(0, 15)
+    else:
+        widest = groups.farthest() / -8  # the codes reach -8 but only 7, so the scale takes the sign that uses all 16
+        zero = torch.full_like(widest, 8)
+
+    def rounded(values: Tensor) -> Tensor:
+        return values.round_().clamp_(-zero, 15 - zero)
+
+    scales = as_half(groups.best_scales(as_half(widest).float(), rounded, Tensor.half))
+    codes = groups.as_rows(rounded(groups.over(scales.float())).add_(zero))
     stored = {"weight": join_nibbles(codes, torch.int32).T, "scales": scales.flatten(1).T}
     if groups.zeros:
         stored["zero_points"] = join_nibbles((zero.flatten(1).T - 1) % 16, torch.int32)

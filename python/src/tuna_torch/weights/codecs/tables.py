@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..bits import join_nibbles, split_nibbles, swap_nibbles
-from .groups import Groups, Spread, Tensors, inverse, nearest
+from .groups import Groups, Spread, Tensors, inverse, nearest, rounding_to
 
 NF4 = (
     *(-1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453),
@@ -21,6 +21,6 @@ def decode(stored: Tensors, spread: Spread) -> Tensor:
 def encode(groups: Groups) -> Tensors:
     table = NF4 if groups.table is None else groups.table
     levels = torch.tensor(table, dtype=torch.float32, device=groups.values.device)
-    scales = groups.largest() * inverse(levels.abs().max())
+    scales = groups.best_scales(groups.largest() * inverse(levels.abs().max()), rounding_to(table))
     pairs = join_nibbles(groups.as_rows(nearest(groups.over(scales), table)), torch.uint8)
     return {"weight": swap_nibbles(pairs), "scales": scales.flatten(1), "table_values": levels}
