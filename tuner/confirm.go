@@ -26,15 +26,18 @@ func (p *problem) confirm(ctx context.Context, config Values) (Reading, error) {
 	return reading, err
 }
 
-// needsFallback reports whether to check the fastest trial now, lest the deadline come before the
-// finals end. A run with time to spare never does, so it pays for one check of each problem.
+// needsFallback reports whether to check the fastest trial, lest the deadline come before the finals end.
 func (p *problem) needsFallback(searchIsOver bool) bool {
-	if p.run.Deadline.IsZero() || !p.run.halfSpent() || passed(p.run.Deadline) || p.search == nil || p.hasFinalWinner() {
+	if p.run.Deadline.IsZero() || passed(p.run.Deadline) || p.search == nil || p.hasFinalWinner() {
 		return false
 	}
 	fastest := p.fastestTrial()
 	return fastest != nil && (p.Winner == nil || searchIsOver && clearlyBeats(fastest.TimeUS, p.Winner))
 }
+
+// wantsEarlyFallback reports whether it is time for a first long check, in case the fastest configs
+// turn out to be wrong. A kernel with a prior has been tuned too often for that to be worth a second check.
+func (p *problem) wantsEarlyFallback() bool { return p.Task.Predict == nil && p.run.halfSpent() }
 
 // finalsEnd leaves a problem that has no winner a third of the time, in which to check a fallback.
 func (p *problem) finalsEnd() time.Time {

@@ -21,6 +21,8 @@ type problem struct {
 	published    Result // as the last step left it
 	stepping     bool
 	wave         int
+	batch        float64    // its first dimension
+	sameStep     []*problem // whose times add up with its own, itself included
 	neighbours   []*neighbour
 	nextTransfer int // the count of new trials at which it is due
 
@@ -116,7 +118,7 @@ func (p *problem) step(ctx context.Context, transfer []neighbourTrials, searchEn
 		searchEnds = p.run.Deadline // any winner at all is worth more than the finals
 	}
 	searchIsOver := p.Err != nil || passed(searchEnds) || !p.searching()
-	if p.Err == nil && p.needsFallback(searchIsOver) {
+	if p.Err == nil && (passed(searchEnds) || p.late || p.wantsEarlyFallback()) && p.needsFallback(searchIsOver) {
 		p.Err = p.checkFallback(ctx)
 		return
 	}
@@ -185,6 +187,11 @@ func (p *problem) open() (err error) {
 	p.noteIfStale()
 	if old := p.stored.Winner; old != nil {
 		p.startFrom(old.Config)
+	}
+	if p.Task.Predict != nil && p.search.Adaptive() {
+		for _, config := range p.Task.Predict(p.space) {
+			p.startFrom(config)
+		}
 	}
 	p.startFrom(p.Task.Default)
 	p.save(nil)

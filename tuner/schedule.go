@@ -21,7 +21,8 @@ type run struct {
 	known   []*neighbour // every problem of the store and of this run
 	pending []*problem
 
-	problemCount int // that were pending at the start
+	endOfSearch  time.Time // as last estimated; once it has passed, it stays
+	problemCount int       // that were pending at the start
 }
 
 // problemsOf returns each task's problem. Tasks with one key share one.
@@ -54,11 +55,13 @@ func (r *run) problemsOf(tasks []*Task, stored []paramstore.Problem) []*problem 
 // start publishes the problems that are done already, and queues the rest.
 func (r *run) start(problems []*problem) {
 	seen := map[*problem]bool{}
-	for _, p := range problems {
-		if seen[p] {
-			continue
-		}
+	problems = slices.DeleteFunc(slices.Clone(problems), func(p *problem) bool {
+		repeated := seen[p]
 		seen[p] = true
+		return repeated
+	})
+	groupIntoSteps(problems)
+	for _, p := range problems {
 		if p.finishIfDone() {
 			r.publish(p)
 			continue

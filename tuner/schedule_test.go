@@ -34,9 +34,9 @@ func TestDeadline_SlowKernel(t *testing.T) {
 		const launch = 300 * time.Millisecond
 		l, task, began := newFixture(t), grid(1, 50), time.Now()
 		s := &script{us: func(call) float64 { return 300_000 }, takes: func(call) time.Duration { return launch }}
-		r := l.tune(s, Options{Deadline: began.Add(2 * time.Second)}, task)
+		r := l.tune(s, Options{Deadline: began.Add(time.Second)}, task)
 		l.wins(r, 0)
-		if took := time.Since(began); took > 2*time.Second+launch || !noted(r, "before the final re-timing") {
+		if took := time.Since(began); took > time.Second+launch || !noted(r, "before the final re-timing") {
 			t.Errorf("took %v, with the notes %q", took, r.Notes)
 		}
 		if r = l.tune(s, Options{Trials: r.Trials}, task); r.New > 0 || r.Winner.At.IsZero() {

@@ -18,10 +18,11 @@ type Task struct {
 	Instance   *manifest.Instance // for the evaluator; a replay has none
 	Default    Values             // nil if there is none
 	Space      func() (*search.Space, error)
-	Restricted bool              // Space leaves out configs at the user's wish
-	Legal      func(Values) bool // whether a config can run, restricted or not
-	Batch      int               // configs that an adaptive search tries at once, if more than its usual few
-	Compiler   Compiler          // if set, spare cores compile ahead
+	Restricted bool                         // Space leaves out configs at the user's wish
+	Legal      func(Values) bool            // whether a config can run, restricted or not
+	Batch      int                          // configs that an adaptive search tries at once, if more than its usual few
+	Predict    func(*search.Space) []Values // if set, it gives configs to try before the default, the likeliest first
+	Compiler   Compiler                     // if set, spare cores compile ahead
 }
 
 // NewTask returns the task of tuning a kernel's problem for a kind of card, with the parameters in

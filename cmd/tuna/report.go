@@ -57,7 +57,7 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command) error {
 	if err := export.CheckFilePath(f.output); err != nil {
 		return err
 	}
-	if err := export.CheckReplace(f.output, unlessReport, selection, f.force); err != nil {
+	if err := export.CheckReplace(f.output, unless(report.IsPage), selection, f.force); err != nil {
 		return err
 	}
 	if len(selection.Tuned) == 0 {
@@ -81,13 +81,6 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command) error {
 	a.note("wrote %s (problems: %d)", f.output, len(selection.Problems))
 	if f.json {
 		return a.printJSON(reportWritten{Path: f.output, Tally: stored.Count(selection.Problems)})
-	}
-	return nil
-}
-
-func unlessReport(old []byte, _ *stored.Selection) error {
-	if !report.IsPage(old) {
-		return export.ErrOtherKind
 	}
 	return nil
 }

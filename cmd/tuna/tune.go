@@ -11,6 +11,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/commands/tuning"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
+	"github.com/tuna-autotuner/tuna/internal/prior"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/search"
@@ -22,6 +23,7 @@ type tuneFlags struct {
 	common
 	request tuning.Request
 	shard   string
+	prior   string
 }
 
 func tuneCommand(a *app) *cobra.Command {
@@ -60,6 +62,8 @@ func tuneCommand(a *app) *cobra.Command {
 	flags.BoolVar(&options.RetryFailed, "retry-failed", false, "try failed configs again")
 	flags.BoolVar(&f.request.AllowBusy, "allow-busy", false, "tune on a card that another process is using; such trials are marked")
 	flags.StringVar(&f.shard, "shard", "", "I/N: tune only this share of the problems, I from 0")
+	flags.StringVar(&f.prior, "prior", "", "start each search from this file of 'tuna learn'")
+	flags.BoolVar(&f.request.NoPrior, "no-prior", false, "do not start from what tuna has learnt of its own kernels")
 	complete(cmd, "strategy", search.Strategies())
 	return cmd
 }
@@ -83,6 +87,11 @@ func (f *tuneFlags) check(cmd *cobra.Command) (err error) {
 		return input.Errorf("--time must be positive, not %v", r.Budget)
 	}
 	r.Options.Strategy = strategy
+	if given("prior") {
+		if r.Prior, err = prior.Read(f.prior); err != nil {
+			return err
+		}
+	}
 	if given("shard") {
 		r.Shard, err = tuning.ParseShard(f.shard)
 	}

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,20 @@ func (in *Instance) Plan(config rules.Values) (*plan.Plan, error) {
 		call.Reference, p.err = in.ownReference(config)
 	}
 	return &call, p.err
+}
+
+// Code is the same text for configs that run the same compiled code.
+func (in *Instance) Code(config rules.Values) string {
+	call, err := in.Plan(config)
+	if err != nil || in.Kernel.Python != nil { // a Python kernel's launches are known only once it runs
+		return config.String()
+	}
+	sum := sha256.New()
+	for _, launch := range call.Launches {
+		unit := launch.Unit
+		fmt.Fprintf(sum, "%s %q %q %q", unit.Source.Hash, unit.Options, unit.Suffix, unit.Instance)
+	}
+	return string(sum.Sum(nil))
 }
 
 // Setup returns what all configs share. Untimed launches are compiled with the default config,

@@ -48,12 +48,12 @@ const (
 // Targets lists what Options.Target can be.
 func Targets() []string { return []string{forTransformers, forVLLM, forVLLMMoE, forSGLangMoE} }
 
-// The batch sizes of each kind of target. Above 64 a product's time grows in steps of a tile, and lookup
-// rounds a batch up to a tuned one, so serving needs more than the powers of two.
+// The batch sizes of each kind of target. Above 64 a product's time grows in steps of a tile, so serving
+// needs more than the powers of two. vLLM gives a step up to 8,192 tokens.
 var (
 	decodeBatches  = []int64{1, 16}
 	servingBatches = []int64{
-		1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 288, 320, 384, 448, 512, 576, 640, 768, 896, 1024, 1152, 1280, 1536, 1792, 2048,
+		1, 8, 16, 32, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 1024, 1536, 2048, 3072, 4096, 8192,
 	}
 	engineBatches = []int64{1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 1536, 2048, 3072, 4096}
 )

@@ -205,6 +205,19 @@ let:
   # The kernel divides by `split` with a multiplication, as a real division would delay its first load.
   inverse: ceil_div(2**32, max(split, 2))
 
+  # No launch needs these. They tell the prior, and lookup, how well a config fills the card.
+  waves: items / places
+  # The tiles that the busiest SM works through, and what those would take if none were part empty.
+  rounds: whole // places + ceil_div(items - whole, places) / split
+  busiest_area: rounds * tile_m * tile_n
+  useful_rows: m
+  waste: busiest_area * sms / (useful_rows * n)
+  tile_fill: m / tile_m
+  # The bytes that the busiest SM loads, over its fair share of W.
+  loads: rounds * (tile_m * x_bytes / multicast + tile_n * bits / 8) * sms / (n * bits / 8)
+  k_steps: k / (split * tile_k * warps_k)
+  blocks_per_sm: min(max_shared // shared_bytes, 2048 // (registers * warps))
+
 constraints:
   wgmma needs sm_90, and activations other than q8_1: not wgmma or has_wgmma
   # mma's tile is 16 rows.

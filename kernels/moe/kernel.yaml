@@ -66,6 +66,8 @@ let:
   # The host never sees the routing, so the grid covers the worst: each expert in use leaves a tile part empty.
   token_tiles: (pairs + min(bins, pairs) * (tile_m - 1)) // tile_m
   tile_rows: token_tiles * tile_m
+  useful_rows: pairs
+  tile_fill: pairs / (experts * tile_m)
 
 prune:
   the token tile suits the batch: min(load, 128 if wgmma else 32) <= 2 * tile_m and tile_m <= max(4 * load, 16)

@@ -2,8 +2,6 @@ package tuning
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
@@ -25,18 +23,7 @@ type cudaCompiler struct {
 	instance *manifest.Instance
 }
 
-func (c cudaCompiler) Code(config tuner.Values) string {
-	call, err := c.instance.Plan(config)
-	if err != nil {
-		return config.String() // it will fail, like no other
-	}
-	sum := sha256.New()
-	for _, launch := range call.Launches {
-		unit := launch.Unit
-		fmt.Fprintf(sum, "%s %q %q %q", unit.Source.Hash, unit.Options, unit.Suffix, unit.Instance)
-	}
-	return string(sum.Sum(nil))
-}
+func (c cudaCompiler) Code(config tuner.Values) string { return c.instance.Code(config) }
 
 func (c cudaCompiler) Compile(ctx context.Context, config tuner.Values) {
 	_, _ = c.backend.Compile(ctx, c.instance.GPU.Arch, c.instance, config)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/backends"
+	"github.com/tuna-autotuner/tuna/internal/prior"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
@@ -29,6 +30,9 @@ type Request struct {
 	AllowBusy bool
 	Replay    string // a recording or a folder of them, to take times from in place of a card
 	DryRun    bool
+
+	Prior   *prior.Prior // the user's, or nil
+	NoPrior bool         // leaves out the shipped one
 
 	Store   string
 	Options tuner.Options // Start sets Deadline, Parallel and Cores

@@ -106,9 +106,18 @@ func (s *sampler) sample() {
 		}
 		return
 	}
-	for i, samples := range s.replay(s.affordable(s.run.Rounds)) {
+	for i, samples := range s.replay(s.affordable(s.rounds())) {
 		*s.series[i].samples = samples
 	}
+}
+
+// rounds gives a long call one sample when it is screened. That is long enough for a disturbance to be lost in it.
+func (s *sampler) rounds() int {
+	const longCallUS = 500
+	if !s.run.Final && s.series[0].us >= longCallUS {
+		return 1
+	}
+	return s.run.Rounds
 }
 
 func (s *sampler) anyUnderCutoff() bool {

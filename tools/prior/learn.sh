@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Learns the shipped prior on an sm_90 card with 16 cores, in about six minutes. Run it from the checkout's root.
+# Its one argument is the folder that gets the store and the prior.
+set -euo pipefail
+store=$1/prior.db
+prior=$1/shipped.prior
+
+# Tunes a file's problems for some seconds. Only trials are wanted, so it is interrupted long before its finals.
+record() {
+  local seconds=$1 file=$2
+  shift 2
+  timeout --signal=INT "$seconds" tuna tune --db "$store" --prior "$prior" --shapes "tools/prior/$file.yaml" --time 1h "$@" \
+    >/dev/null || [[ $? == 124 ]]
+}
+
+# Tunes every file for about some seconds, and learns from all that is stored.
+round() {
+  local seconds=$1
+  shift
+  for file in int4 fp8 others moe; do
+    record "$seconds" "$file" "$@"
+  done
+  record $((seconds / 2)) mma --set variant=mma "$@" # which is all that older cards have
+  tuna learn --db "$store" -o "$prior"
+}
+
+# The shipped winners give a first list of configs. Half of the problems try it at random, the other half
+# follow what those taught, and lastly all of them try what the others have found.
+tuna merge --db "$store" param_map.json
+tuna learn --db "$store" -o "$prior"
+round 28 --shard 0/2
+round 32 --shard 1/2
+round 16

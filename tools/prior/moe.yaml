@@ -1,0 +1,84 @@
+# Sizes drawn at random from the range of real models' layers.
+kernel: moe
+defaults: {format: int4, group: 128, act: bf16}
+shapes:
+  - {m: 256, n: 4096, k: 3328, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {m: 32, n: 3328, k: 1024, experts: 48, top_k: 6, mode: down}
+  - {m: 1, n: 1792, k: 1024, experts: 8, top_k: 2, mode: down}
+  - {m: 320, n: 4608, k: 1536, experts: 8, top_k: 2, mode: up, gate: silu}
+  - {m: 4, n: 2304, k: 768, experts: 256, top_k: 8, mode: down}
+  - {m: 512, n: 2560, k: 2048, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {m: 48, n: 1536, k: 1536, experts: 32, top_k: 4, mode: down}
+  - {m: 128, n: 1792, k: 1280, experts: 128, top_k: 4, mode: down}
+  - {m: 3072, n: 1536, k: 2560, experts: 48, top_k: 6, mode: up, gate: silu}
+  - {m: 16, n: 1024, k: 1536, experts: 8, top_k: 2, mode: up, gate: silu}
+  - {m: 4096, n: 3072, k: 1536, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {m: 448, n: 2816, k: 512, experts: 32, top_k: 4, mode: down}
+  - {m: 24, n: 3584, k: 512, experts: 128, top_k: 4, mode: down}
+  - {m: 64, n: 5632, k: 2048, experts: 16, top_k: 2, mode: up, gate: silu}
+  - {m: 160, n: 3584, k: 768, experts: 48, top_k: 6, mode: down}
+  - {m: 1280, n: 2304, k: 768, experts: 128, top_k: 8, mode: down}
+  - {m: 768, n: 2560, k: 3584, experts: 8, top_k: 2, mode: down}
+  - {m: 640, n: 4096, k: 768, experts: 48, top_k: 6, mode: down}
+  - {m: 256, n: 1024, k: 1792, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {m: 128, n: 1024, k: 2304, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {m: 64, n: 5632, k: 1792, experts: 8, top_k: 2, mode: up, gate: silu}
+  - {m: 8192, n: 3840, k: 512, experts: 16, top_k: 2, mode: down}
+  - {m: 1, n: 4352, k: 3840, experts: 16, top_k: 2, mode: down}
+  - {m: 192, n: 1536, k: 1792, experts: 128, top_k: 8, mode: up, gate: silu}
+  - {m: 8, n: 4864, k: 5632, experts: 8, top_k: 2, mode: down}
+  - {m: 32, n: 5632, k: 4096, experts: 16, top_k: 2, mode: up, gate: silu}
+  - {m: 1536, n: 1792, k: 4096, experts: 16, top_k: 2, mode: down}
+  - {m: 1024, n: 2048, k: 2304, experts: 48, top_k: 6, mode: up, gate: silu}
+  - {m: 16, n: 4608, k: 512, experts: 48, top_k: 6, mode: down}
+  - {m: 96, n: 1024, k: 3328, experts: 48, top_k: 6, mode: up, gate: silu}
+  - {m: 2048, n: 1024, k: 2816, experts: 128, top_k: 8, mode: up, gate: silu}
+  - {m: 384, n: 2816, k: 1024, experts: 8, top_k: 2, mode: down}
+  - {m: 128, n: 1536, k: 2304, experts: 96, top_k: 8, mode: up, gate: silu}
+  - {m: 320, n: 5632, k: 2560, experts: 16, top_k: 2, mode: up, gate: silu}
+  - {m: 384, n: 2048, k: 1792, experts: 48, top_k: 6, mode: down}
+  - {m: 256, n: 2816, k: 1536, experts: 32, top_k: 4, mode: down}
+  - {m: 96, n: 2560, k: 2304, experts: 8, top_k: 2, mode: up, gate: silu}
+  - {m: 448, n: 2048, k: 1536, experts: 32, top_k: 8, mode: down}
+  - {m: 640, n: 3584, k: 2048, experts: 32, top_k: 4, mode: down}
+  - {m: 64, n: 2304, k: 768, experts: 256, top_k: 8, mode: down}
+  - {m: 4, n: 1536, k: 2048, experts: 16, top_k: 2, mode: up, gate: silu}
+  - {m: 3072, n: 2560, k: 4096, experts: 8, top_k: 2, mode: down}
+  - {m: 16, n: 3072, k: 1024, experts: 48, top_k: 6, mode: down}
+  - {m: 32, n: 3328, k: 1280, experts: 32, top_k: 8, mode: down}
+  - {m: 768, n: 2560, k: 3584, experts: 32, top_k: 8, mode: up, gate: silu}
+  - {m: 512, n: 2048, k: 1280, experts: 96, top_k: 8, mode: down}
+  - {m: 32, n: 3840, k: 1280, experts: 32, top_k: 8, mode: down}
+  - {m: 1536, n: 2048, k: 4352, experts: 48, top_k: 6, mode: up, gate: silu}
+  - {m: 4096, n: 4096, k: 1536, experts: 16, top_k: 2, mode: up, gate: silu}
+  - {m: 8, n: 2816, k: 512, experts: 32, top_k: 8, mode: down}
+  - {m: 160, n: 2816, k: 1024, experts: 96, top_k: 8, mode: down}
+  - {m: 64, n: 5120, k: 768, experts: 32, top_k: 8, mode: down}
+  - {m: 1024, n: 3584, k: 2560, experts: 16, top_k: 2, mode: down}
+  - {m: 1, n: 1536, k: 2048, experts: 48, top_k: 6, mode: up, gate: silu}
+  - {m: 2048, n: 1536, k: 1792, experts: 48, top_k: 6, mode: up, gate: silu}
+  - {m: 24, n: 2048, k: 512, experts: 128, top_k: 4, mode: down}
+  - {m: 192, n: 2048, k: 2816, experts: 32, top_k: 8, mode: up, gate: silu}
+  - {m: 1, n: 2304, k: 1280, experts: 32, top_k: 4, mode: down}
+  - {m: 128, n: 2816, k: 768, experts: 128, top_k: 8, mode: down}
+  - {m: 8192, n: 2816, k: 768, experts: 32, top_k: 4, mode: down}
+  - {m: 2048, n: 1792, k: 1024, experts: 256, top_k: 8, mode: down, format: fp8}
+  - {m: 448, n: 1024, k: 2816, experts: 128, top_k: 4, mode: up, gate: silu, format: fp8}
+  - {m: 1024, n: 1536, k: 3584, experts: 32, top_k: 4, mode: up, gate: silu, format: fp8}
+  - {m: 8192, n: 1792, k: 1280, experts: 8, top_k: 2, mode: down, format: fp8}
+  - {m: 192, n: 3328, k: 512, experts: 96, top_k: 8, mode: down, format: fp8}
+  - {m: 768, n: 1024, k: 4096, experts: 96, top_k: 8, mode: up, gate: silu, format: fp8}
+  - {m: 64, n: 1536, k: 1280, experts: 32, top_k: 4, mode: down, format: fp8}
+  - {m: 256, n: 2560, k: 1792, experts: 96, top_k: 8, mode: up, gate: silu, format: fp8}
+  - {m: 128, n: 2560, k: 1024, experts: 96, top_k: 8, mode: down, format: fp8}
+  - {m: 1, n: 2048, k: 2304, experts: 48, top_k: 6, mode: up, gate: silu, format: fp8}
+  - {m: 640, n: 1536, k: 4352, experts: 48, top_k: 6, mode: up, gate: silu, format: fp8}
+  - {m: 1536, n: 4096, k: 1792, experts: 48, top_k: 6, mode: up, gate: silu, format: fp8}
+  - {m: 3072, n: 4608, k: 2560, experts: 8, top_k: 2, mode: up, gate: silu, format: fp8}
+  - {m: 1280, n: 1536, k: 2560, experts: 8, top_k: 2, mode: up, gate: silu, format: fp8}
+  - {m: 160, n: 1536, k: 1792, experts: 32, top_k: 4, mode: up, gate: silu, format: fp8}
+  - {m: 96, n: 5632, k: 4608, experts: 16, top_k: 2, mode: up, gate: silu, format: fp8}
+  - {m: 4096, n: 1024, k: 1792, experts: 48, top_k: 6, mode: up, gate: silu, format: fp8}
+  - {m: 512, n: 2816, k: 2048, experts: 8, top_k: 2, mode: down, format: fp8}
+  - {m: 64, n: 3584, k: 2560, experts: 8, top_k: 2, mode: down, format: fp8}
+  - {m: 128, n: 2048, k: 2816, experts: 32, top_k: 4, mode: up, gate: silu, format: fp8}

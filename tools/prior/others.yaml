@@ -1,0 +1,78 @@
+# Sizes drawn at random from the range of real models' layers.
+kernel: gemm
+defaults: {format: int8}
+shapes:
+  - {m: 256, n: 8192, k: 26112}
+  - {m: 1536, n: 3072, k: 7680}
+  - {m: 64, n: 2048, k: 17920}
+  - {m: 192, n: 4096, k: 3072}
+  - {m: 448, n: 2048, k: 3072}
+  - {m: 384, n: 11264, k: 2560}
+  - {m: 64, n: 2560, k: 11776}
+  - {m: 256, n: 6656, k: 13056}
+  - {m: 4, n: 2560, k: 11776}
+  - {m: 1024, n: 2048, k: 12544}
+  - {m: 8192, n: 2048, k: 7168}
+  - {m: 1280, n: 7680, k: 7168}
+  - {m: 1, n: 3584, k: 7680}
+  - {m: 24, n: 18432, k: 5632}
+  - {m: 3072, n: 3584, k: 2048}
+  - {m: 16, n: 7168, k: 17152}
+  - {m: 1, n: 2048, k: 9984}
+  - {m: 128, n: 3072, k: 3584}
+  - {m: 512, n: 51200, k: 2560}
+  - {m: 2048, n: 5632, k: 22528}
+  - {m: 16, n: 4608, k: 11264}
+  - {m: 640, n: 4096, k: 6144}
+  - {m: 160, n: 3072, k: 5632}
+  - {m: 320, n: 20480, k: 8192}
+  - {m: 8, n: 8192, k: 10240}
+  - {m: 48, n: 2560, k: 4096}
+  - {m: 768, n: 3584, k: 9984}
+  - {m: 32, n: 6144, k: 5120}
+  - {m: 640, n: 2560, k: 13824, format: fp4}
+  - {m: 1, n: 6656, k: 25344, format: fp4}
+  - {m: 320, n: 3584, k: 2560, format: fp4}
+  - {m: 448, n: 11776, k: 4608, format: fp4}
+  - {m: 64, n: 3584, k: 23808, format: fp4}
+  - {m: 160, n: 3072, k: 6144, format: fp4}
+  - {m: 96, n: 2560, k: 16384, format: fp4}
+  - {m: 128, n: 17408, k: 3584, format: fp4}
+  - {m: 384, n: 3072, k: 3072, format: fp4}
+  - {m: 1, n: 33792, k: 2560, format: fp4}
+  - {m: 256, n: 3584, k: 5120, format: fp4}
+  - {m: 8, n: 3584, k: 2560, format: fp4}
+  - {m: 1536, n: 4608, k: 7936, format: fp4}
+  - {m: 16, n: 4096, k: 4608, format: fp4}
+  - {m: 4, n: 14336, k: 2560, format: fp4}
+  - {m: 192, n: 23552, k: 3072, format: fp4}
+  - {m: 1024, n: 11264, k: 3072, format: fp4}
+  - {m: 16, n: 21504, k: 3584, format: fp4}
+  - {m: 8192, n: 7680, k: 2560, format: fp4}
+  - {m: 128, n: 10240, k: 3584, format: fp4}
+  - {m: 24, n: 3584, k: 24320, format: fp4}
+  - {m: 512, n: 15360, k: 2048, format: fp4}
+  - {m: 4096, n: 6144, k: 3584, format: fp4}
+  - {m: 64, n: 15360, k: 3072, format: fp4}
+  - {m: 3072, n: 2560, k: 7680, format: fp4}
+  - {m: 256, n: 4096, k: 7680, format: fp4}
+  - {m: 32, n: 3584, k: 25088, format: fp4}
+  - {m: 2048, n: 44032, k: 2560, format: fp4}
+  - {m: 320, n: 2560, k: 7680, format: int4, group: 128, act_quant: fp8}
+  - {m: 1024, n: 2560, k: 24320, format: int4, group: 128, act_quant: fp8}
+  - {m: 512, n: 5120, k: 18176, format: int4, group: 128, act_quant: fp8}
+  - {m: 256, n: 4096, k: 4096, format: int4, group: 128, act_quant: fp8}
+  - {m: 1536, n: 6144, k: 17664, format: int4, group: 128, act_quant: fp8}
+  - {m: 448, n: 3072, k: 3584, format: int4, group: 128, act_quant: fp8}
+  - {m: 256, n: 5120, k: 2560, format: int4, group: 128, act_quant: fp8}
+  - {m: 768, n: 11776, k: 4096, format: int4, group: 128, act_quant: fp8}
+  - {m: 8192, n: 6144, k: 6144, format: int4, group: 128, act_quant: fp8}
+  - {m: 2048, n: 6144, k: 12544, format: int4, group: 128, act_quant: fp8}
+  - {m: 640, n: 4096, k: 3584, format: int4, group: 128, act_quant: fp8}
+  - {m: 1280, n: 4096, k: 17920, format: int4, group: 128, act_quant: fp8}
+  - {m: 384, n: 2560, k: 7168, format: int4, group: 128, act_quant: fp8}
+  - {m: 4096, n: 7680, k: 2048, format: int4, group: 128, act_quant: fp8}
+  - {m: 3072, n: 2048, k: 7936, format: int4, group: 128, act_quant: fp8}
+  - {m: 1536, n: 6144, k: 7168, format: int4, group: 128, act_quant: fp8}
+  - {m: 8192, n: 4096, k: 2560, format: int4, group: 128, act_quant: fp8}
+  - {m: 1024, n: 6656, k: 3072, format: int4, group: 128, act_quant: fp8}
