@@ -71,6 +71,9 @@ func (r *run) worthiest(stepping int) *problem {
 	var pickWorth, mostWorth float64
 	searchIsOver := passed(r.searchEnds())
 	for _, p := range r.pending {
+		if p.waitsForItsElder() {
+			continue
+		}
 		worth := p.worth(searchIsOver)
 		mostWorth = max(mostWorth, worth)
 		if p.stepping {

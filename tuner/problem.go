@@ -23,6 +23,7 @@ type problem struct {
 	wave         int
 	batch        float64    // its first dimension
 	sameStep     []*problem // whose times add up with its own, itself included
+	elder        *problem   // of its family, if it waits for that one
 	neighbours   []*neighbour
 	nextTransfer int // the count of new trials at which it is due
 

@@ -72,6 +72,7 @@ func (r *run) start(problems []*problem) {
 		r.pending = append(r.pending, p)
 	}
 	r.problemCount = len(r.pending)
+	findElders(r.pending)
 }
 
 // schedule keeps up to Parallel problems stepping, until all are done or ctx ends.

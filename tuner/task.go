@@ -18,6 +18,7 @@ type Task struct {
 	Instance   *manifest.Instance // for the evaluator; a replay has none
 	Default    Values             // nil if there is none
 	Space      func() (*search.Space, error)
+	Family     string                       // the same for tasks that can share their right answers, or empty
 	Restricted bool                         // Space leaves out configs at the user's wish
 	Legal      func(Values) bool            // whether a config can run, restricted or not
 	Batch      int                          // configs that an adaptive search tries at once, if more than its usual few
@@ -50,6 +51,7 @@ func NewTask(k *manifest.Kernel, problem Values, only map[string][]any, gpu GPU,
 		return t
 	}
 	t.Instance = in
+	t.Family = in.Family()
 	t.Default = in.Default
 	t.Space = func() (*search.Space, error) { return in.Space(only) }
 	t.Legal = func(config Values) bool { return in.Check(config) == nil }

@@ -2,6 +2,7 @@
 //
 // `sizes` is always a JSON object of the problem's dimensions and attributes, and `sms`, the card's SM count.
 #pragma once
+#include <limits>
 #include <tuple>
 
 #include "expressions.hpp"
@@ -49,8 +50,29 @@ inline const json& choose_packing(const json& family, const json& sizes) {
   return first_legal(programs, sizes);
 }
 
-// The lower ranks first: winners on this card, then those of the same shape, those with one to two times the batch,
-// the nearest, the larger batch.
+// Scales the time of a winner of the same shape by its config's cost, which counts waves of blocks, but by no less
+// than the batch has grown. It gives 0 for the problem's own winner, and infinity where it cannot tell.
+inline double estimate(const json& family, const json& entry, const json& sizes) {
+  constexpr double unknown = std::numeric_limits<double>::infinity();
+  const json& program = family["programs"][entry["programs"][0].get<size_t>()];
+  if (!program.contains("cost") || family["dimensions"].empty()) return unknown;
+  const std::string batch = family["dimensions"][0]["name"];
+  const double growth = number(sizes[batch]) / number(entry["sizes"][batch]);
+  if (growth > 2 || growth < 0.5) return unknown;
+  if (growth == 1) return 0;
+  json tuned = sizes;
+  tuned[batch] = entry["sizes"][batch];
+  try {
+    const double here = number(evaluate(program["cost"], sizes));
+    const double there = number(evaluate(program["cost"], tuned));
+    return here > 0 && there > 0 ? number(entry["time_us"]) * std::max(here / there, growth) : unknown;
+  } catch (const std::exception&) {
+    return unknown;
+  }
+}
+
+// The lower ranks first: winners on this card, then those of the same shape, the fastest by their cost, those with
+// one to two times the batch, the nearest, the larger batch.
 inline auto rank(const json& family, const json& entry, const std::string& gpu, const json& sizes) {
   const bool other_gpu = entry["gpu"] != gpu || entry["sms"] != sizes["sms"];
   bool other_shape = false;
@@ -66,8 +88,9 @@ inline auto rank(const json& family, const json& entry, const std::string& gpu, 
     if (i == 0) covers = asked <= tuned && tuned <= 2 * asked;
     if (i > 0 && asked != tuned) other_shape = true;
   }
+  const double time = other_shape ? std::numeric_limits<double>::infinity() : estimate(family, entry, sizes);
   // Sums of logs that differ only by rounding are a tie.
-  return std::make_tuple(other_gpu, other_shape, other_shape || !covers, std::round(1e9 * distance), -batch);
+  return std::make_tuple(other_gpu, other_shape, time, other_shape || !covers, std::round(1e9 * distance), -batch);
 }
 
 // The programs of the config that is the default at these sizes.

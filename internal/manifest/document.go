@@ -14,7 +14,7 @@ const (
 	maxExtends      = 8 // a longer chain of manifests is taken to be a circle
 
 	// The top-level keys. A value is overridden whole, and a section entry by entry.
-	valueKeys   = "version extends name source compiler options include layout tolerance work cublas"
+	valueKeys   = "version extends name source compiler options include layout tolerance work cublas independent_rows cost"
 	sectionKeys = "dimensions attributes requires parameters let constraints prune defines buffers setup prepare reference launches"
 )
 

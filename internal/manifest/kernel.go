@@ -52,11 +52,12 @@ type Kernel struct {
 	launches  []launch // the timed call
 
 	// How a call is judged.
-	changeAnswer []string // parameters that the reference follows
-	tolerance    formula
-	flops, bytes formula
-	bytesIn      string // a buffer in which draw leaves the bytes, if the data decides them
-	cublas       map[string]formula
+	changeAnswer    []string // parameters that the reference follows
+	independentRows bool     // each index of the first dimension has inputs and outputs of its own, in order
+	tolerance       formula
+	flops, bytes    formula
+	bytesIn         string // a buffer in which draw leaves the bytes, if the data decides them
+	cublas          map[string]formula
 }
 
 // define is a macro that sources are compiled with.

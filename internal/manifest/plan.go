@@ -3,6 +3,7 @@ package manifest
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
@@ -47,6 +48,7 @@ func (in *Instance) Setup() (*plan.Setup, error) {
 	}
 	s := &plan.Setup{
 		Key:       fmt.Sprint(k.Name, k.Hash, in.GPU.Arch, in.Problem, in.Default),
+		Family:    in.Family(),
 		Draw:      plan.Plan{Launches: p.launches(k.draw)},
 		Prepare:   plan.Plan{Launches: p.launches(k.prepare)},
 		Reference: plan.Plan{Launches: p.launches(k.reference)},
@@ -61,6 +63,18 @@ func (in *Instance) Setup() (*plan.Setup, error) {
 	}
 	s.Bytes = p.number(k.bytes, bytesMoved(s.Buffers))
 	return s, p.err
+}
+
+// Family is the same for problems that can share their packing and their right answers, or else empty.
+// A default config may differ from batch to batch, so a kernel needs a reference for that.
+func (in *Instance) Family() string {
+	k := in.Kernel
+	if !k.independentRows || len(k.reference) == 0 || len(k.Rules.Dimensions) == 0 {
+		return ""
+	}
+	shape := maps.Clone(in.Problem)
+	delete(shape, k.Rules.Dimensions[0].Name)
+	return fmt.Sprint(k.Name, k.Hash, in.GPU.Arch, shape)
 }
 
 // call returns the launches and workspaces of the planner's config.

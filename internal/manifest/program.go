@@ -17,6 +17,7 @@ type Program struct {
 	Legal    []Condition     `json:"legal"`
 	Buffers  []ProgramBuffer `json:"buffers"`
 	Launches []ProgramLaunch `json:"launches"`
+	Cost     Tree            `json:"cost,omitempty"` // nil for a packing, and for a kernel with none
 }
 
 // ProgramBuffer is a buffer that exists where When holds.

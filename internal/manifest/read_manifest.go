@@ -33,6 +33,7 @@ func (l *loader) readManifest(root yamlnode.Node) {
 	l.readLaunches(doc)
 	l.checkAnswers(doc)
 	l.kernel.tolerance = l.fixedFormula(doc.values["tolerance"])
+	l.kernel.independentRows = l.flag(doc.values["independent_rows"])
 	l.readWork(doc.values["work"])
 	l.readCublas(doc.values["cublas"])
 }

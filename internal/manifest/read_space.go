@@ -39,6 +39,7 @@ func (l *loader) readRules(doc document) {
 	for _, f := range doc.sections["constraints"] {
 		k.Rules.Constraints = append(k.Rules.Constraints, l.rule(f.Name, l.requiredFormula(f)))
 	}
+	k.Rules.Cost = l.formula(doc.values["cost"]).Expr
 	for _, f := range doc.sections["prune"] {
 		k.prune = append(k.prune, l.rule(f.Name, l.requiredFormula(f)))
 	}

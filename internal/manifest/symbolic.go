@@ -43,6 +43,9 @@ func (in *Instance) Program(config rules.Values) (*Program, error) {
 	}
 	// The lists are empty and not nil, since JSON's null is no list.
 	out := &Program{Legal: s.conditions(legal), Buffers: []ProgramBuffer{}, Launches: []ProgramLaunch{}}
+	if config != nil {
+		out.Cost = s.tree(formula{Expr: s.kernel.Rules.Cost}, nil)
+	}
 	for _, b := range buffers {
 		when := s.tree(b.when, true)
 		if when == false { // at every size

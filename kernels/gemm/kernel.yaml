@@ -460,5 +460,8 @@ launches:
 # Both Y and each scaled weight are rounded to the activations' type, and bf16 has three bits fewer.
 # FP8 tensor cores keep about 14 bits of a sum.
 tolerance: 8e-3 if act == "bf16" or act_quant == "fp8" else 1e-3
+independent_rows: true
+# A launch takes about a quarter of a round to start and to end.
+cost: rounds + 0.25
 work: {flops: 2 * m * n * k, bytes: stored_bytes + m * (y_columns + k) * (4 if q8_1 else 2)}
 cublas: {type: '"bf16" if act == "bf16" else "f16"', m: m, n: n, k: k, transpose_b: true}

@@ -17,6 +17,7 @@ type candidate struct {
 	*Entry
 	otherGPU   bool
 	otherShape bool    // it differs in more than the batch
+	estimate   float64 // of its config's time at the problem's batch; +Inf if there is none
 	covers     bool    // its batch is the problem's, or up to twice that, so its tiles hold the problem
 	distance   float64 // in log space
 	batch      float64
@@ -43,6 +44,7 @@ func newCandidate(r *Rules, gpu GPU, problem Values, e *Entry) candidate {
 	c := candidate{
 		Entry:      e,
 		otherGPU:   !e.isFor(gpu),
+		estimate:   math.Inf(1),
 		otherShape: shapeDistance > 0,
 		distance:   math.Round((batchDistance + shapeDistance) * distanceResolution),
 	}
@@ -50,8 +52,29 @@ func newCandidate(r *Rules, gpu GPU, problem Values, e *Entry) candidate {
 		asked, _ := expr.Float(problem[r.Dimensions[0].Name])
 		c.batch, _ = expr.Float(e.Problem[r.Dimensions[0].Name])
 		c.covers = !c.otherShape && asked <= c.batch && c.batch <= nearRatio*asked
+		if r.Cost != nil && !c.otherShape && asked <= nearRatio*c.batch && c.batch <= nearRatio*asked {
+			c.estimate = estimate(r, gpu, problem, e, asked/c.batch)
+		}
 	}
 	return c
+}
+
+// estimate scales an entry's time by its config's cost, which counts waves of blocks, but by no less than the
+// batch has grown. A problem's own winner gets 0, so that it always comes first.
+func estimate(r *Rules, gpu GPU, problem Values, e *Entry, growth float64) float64 {
+	if growth == 1 {
+		return 0
+	}
+	costAt := func(sizes Values) float64 {
+		value, _ := r.Completing(sizes, &gpu, e.Config).Eval(r.Cost)
+		cost, _ := expr.Float(value)
+		return cost
+	}
+	here, there := costAt(problem), costAt(e.Problem)
+	if here <= 0 || there <= 0 {
+		return math.Inf(1)
+	}
+	return e.TimeUS * max(here/there, growth)
 }
 
 func compareCandidates(a, b candidate) int {
@@ -59,6 +82,7 @@ func compareCandidates(a, b candidate) int {
 		compareBools(a.Replayed, b.Replayed),
 		compareBools(a.otherGPU, b.otherGPU),
 		compareBools(a.otherShape, b.otherShape),
+		cmp.Compare(a.estimate, b.estimate),
 		compareBools(!a.covers, !b.covers),
 		cmp.Compare(a.distance, b.distance),
 		cmp.Compare(b.batch, a.batch),

@@ -38,8 +38,8 @@ type Result struct {
 //
 // It takes the first legal config from the entries with the problem's attributes, in this order:
 // measured before replayed; this card before others of its compute capability; those that differ
-// only in the first dimension, the batch; of these, those with one to two times the batch; the nearest
-// in log space; the larger batch. Failing those, it takes the default.
+// only in the first dimension, the batch; of these, the fastest by the kernel's cost, if it has one;
+// those with one to two times the batch; the nearest in log space; the larger batch. Failing those, it takes the default.
 //
 // An entry is far off if it was tuned for under half or over twice the batch, and the kernel's default
 // config is different there. One tuned for up to 16 is never far off from a smaller batch. Far-off

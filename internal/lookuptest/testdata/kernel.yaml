@@ -17,6 +17,7 @@ let:
 constraints:
   tiles divide n: n % tile == 0
   shared memory: shared <= max_shared
+cost: ceil_div(ceil_div(m, tile), sms) if group else 0  # for the cases about waves
 buffers:
   y: {role: output, type: f32, shape: [n]}
 launches:

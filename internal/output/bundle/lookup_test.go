@@ -27,7 +27,7 @@ func toyWinners() (items []Item) {
 	k := must(kernels.Load(lookuptest.Path("kernel.yaml")))
 	for _, e := range must(parammap.Read(lookuptest.Path("param_map.json"))).Entries {
 		if !e.Replayed {
-			items = append(items, Item{GPU: e.Card(), Kernel: k, Problem: e.Problem, Config: e.Config})
+			items = append(items, Item{GPU: e.Card(), Kernel: k, Problem: e.Problem, Config: e.Config, TimeUS: e.TimeUS})
 		}
 	}
 	return items

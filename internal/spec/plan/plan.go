@@ -120,10 +120,12 @@ type Setup struct {
 	Buffers []Buffer
 	// Draw finishes the test data, Prepare packs it, and Reference computes the right answer.
 	Draw, Prepare, Reference Plan
-	ByDefault                bool // Reference is only the default config
-	Flops, Bytes             float64
-	BytesIn                  string // a buffer in which Draw leaves Bytes, if the data decides it
-	Cublas                   *Gemm
+	// Family is the same for problems that differ only in their batch, if their rows are independent. Else it is empty.
+	Family       string
+	ByDefault    bool // Reference is only the default config
+	Flops, Bytes float64
+	BytesIn      string // a buffer in which Draw leaves Bytes, if the data decides it
+	Cublas       *Gemm
 }
 
 // Launches returns a copy of all the launches that are not timed.

@@ -22,6 +22,7 @@ type Rules struct {
 	Let         map[string]*expr.Expr `json:"let,omitempty"`
 	Requires    []Rule                `json:"requires,omitempty"`    // of the problem and the card
 	Constraints []Rule                `json:"constraints,omitempty"` // of a config
+	Cost        *expr.Expr            `json:"cost,omitempty"`        // what a config's time grows with, from one batch size to another
 }
 
 // Dimension is a positive size.

@@ -14,7 +14,7 @@ from typing import Any
 from .cards import GPU
 from .lookup import Match, Order, Winner
 from .plan import Json, Plan, make_plan
-from .trees import Sizes, broken
+from .trees import Sizes, broken, evaluate
 
 VERSION = 2
 
@@ -84,7 +84,10 @@ class Family:
         self.layout: int = description["layout"]
         self.attributes: Mapping[str, Any] = description["attributes"]
         self.dimensions: list[str] = [d["name"] for d in description["dimensions"]]
-        self._winners = [Winner(GPU(e["gpu"], self.arch, e["sms"]), e["sizes"], e["programs"]) for e in description["entries"]]
+        self._winners = [
+            Winner(GPU(e["gpu"], self.arch, e["sms"]), e["sizes"], e["programs"], time_us=e.get("time_us", 0.0))
+            for e in description["entries"]
+        ]
 
     def __str__(self) -> str:
         shown = {name: v for name, v in self.attributes.items() if name == "format" or v != self._json["implied"][name]}
@@ -122,13 +125,17 @@ class Family:
         raise self._miss(sizes, reason)
 
     def _candidates(self, card: GPU, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
-        for winner in Order(self._winners, card, self.dimensions, sizes, self._default_programs).at(sizes):
+        for winner in Order(self._winners, card, self.dimensions, sizes, self._default_programs, self._cost).at(sizes):
             if winner is None:
                 yield from (("default", None, index) for index in self._default_programs(sizes))
             else:
                 yield from ((winner.match(card, sizes), winner.problem, index) for index in winner.record)
         for default in self._json["defaults"]:  # those of other sizes, as a last resort
             yield "default", None, default["program"]
+
+    def _cost(self, winner: Winner[list[int]], sizes: Sizes) -> float | None:
+        tree = self._json["programs"][winner.record[0]].get("cost")
+        return None if tree is None else evaluate(tree, sizes)
 
     def _default_programs(self, sizes: Sizes) -> list[int]:
         """Returns the programs of the config that is the default at these sizes."""

@@ -26,6 +26,7 @@ class Winner(Generic[Record]):
     problem: Problem
     record: Record
     replayed: bool = False
+    time_us: float = 0.0
 
     def is_for(self, gpu: GPU) -> bool:
         """A replayed winner goes by name alone, since few recordings give an SM count."""
@@ -39,6 +40,7 @@ class Order(Generic[Record]):
     """The order of some winners for one card and one shape, at any batch size. The batch is the first dimension.
 
     `default_of` identifies a problem's default config, or returns None if it cannot be worked out.
+    `cost_of` gives the kernel's cost for a winner's config on a problem, or None if it has none.
     """
 
     def __init__(
@@ -48,7 +50,10 @@ class Order(Generic[Record]):
         dimensions: Sequence[str],
         problem: Problem,
         default_of: Callable[[Problem], object],
+        cost_of: Callable[[Winner[Record], Problem], float | None],
     ) -> None:
+        self._cost_of = cost_of
+        self._tuned_costs: dict[int, float | None] = {}  # by place
         self._dimensions = dimensions
         self._default_at = functools.lru_cache(_DEFAULTS_KEPT)(lambda batch: default_of({**problem, dimensions[0]: batch}))
         # Neither the order of the tiers nor that within one batch size depends on the batch that is asked for.
@@ -57,7 +62,7 @@ class Order(Generic[Record]):
             other_shape = any(winner.problem.get(name, 1) != problem[name] for name in dimensions[1:])
             tier = tiers.setdefault((winner.replayed, not winner.is_for(gpu), other_shape), {})
             tier.setdefault(self._batch_of(winner.problem), []).append((place, winner))
-        self._tiers = [tiers[rank] for rank in sorted(tiers)]
+        self._tiers = [(rank[-1], tiers[rank]) for rank in sorted(tiers)]
 
     def at(self, problem: Problem) -> Iterator[Winner[Record] | None]:
         """Yields the near winners, the likeliest to suit first; then None, for the default config; then the far-off winners."""
@@ -68,12 +73,28 @@ class Order(Generic[Record]):
     def _winners(self, problem: Problem, far_off: bool) -> Iterator[Winner[Record]]:
         asked = self._batch_of(problem)
 
-        def nearness(placed: tuple[int, Winner[Record]]) -> tuple[Any, ...]:
-            return _nearness(self._dimensions, problem, placed[1].problem), placed[0]
+        def nearness(other_shape: bool, placed: tuple[int, Winner[Record]]) -> tuple[Any, ...]:
+            estimate = math.inf if other_shape else self._estimate(*placed, problem)
+            return estimate, _nearness(self._dimensions, problem, placed[1].problem), placed[0]
 
-        for tier in self._tiers:
+        for other_shape, tier in self._tiers:
             runs = [run for batch, run in tier.items() if self._is_far_off(asked, batch) == far_off]
-            yield from (winner for _, winner in heapq.merge(*runs, key=nearness))
+            yield from (winner for _, winner in heapq.merge(*runs, key=functools.partial(nearness, other_shape)))
+
+    def _estimate(self, place: int, winner: Winner[Record], problem: Problem) -> float:
+        """Scales a winner's time by its config's cost, which counts waves of blocks, but by no less than the batch has grown."""
+        growth = self._batch_of(problem) / self._batch_of(winner.problem)
+        if not 1 / _NEAR_RATIO <= growth <= _NEAR_RATIO:
+            return math.inf
+        if growth == 1:  # the problem's own winner always comes first
+            return 0
+        try:
+            if place not in self._tuned_costs:
+                self._tuned_costs[place] = self._cost_of(winner, {**problem, **winner.problem})
+            here, there = self._cost_of(winner, problem), self._tuned_costs[place]
+        except (ArithmeticError, IndexError):
+            return math.inf
+        return winner.time_us * max(here / there, growth) if here and there and min(here, there) > 0 else math.inf
 
     def _is_far_off(self, asked: int, tuned: int) -> bool:
         """A winner is far off if its batch is not close to the problem's, and the kernel has another default there."""

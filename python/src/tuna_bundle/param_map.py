@@ -48,7 +48,7 @@ def _read_entry(record: Json) -> _Entry:
     major, _, minor = record.get("compute_capability", "0.0").partition(".")
     card = GPU(record["gpu"], 10 * int(major) + int(minor), record.get("sms", 0), record.get("max_shared", 0))
     whole = MappingProxyType({**record, "kernel": record["kernel"], "config": dict(record["config"])})
-    return Winner(card, dict(record["problem"]), whole, record.get("replayed", False))
+    return Winner(card, dict(record["problem"]), whole, record.get("replayed", False), record.get("time_us", 0.0))
 
 
 def _answer(entry: _Entry, gpu: GPU, problem: Values, config: Values) -> Lookup:
@@ -108,7 +108,8 @@ class ParamMap:
         gpu = self._card(typed_gpu)
         rules = self._rules.get(kernel)
         if rules is None:  # a replay of an unknown kernel, whose configs are known to suit only their own problem
-            for entry in filter(None, Order(self._alike(kernel, [], gpu, given), gpu, [], given, lambda _: None).at(given)):
+            order = Order(self._alike(kernel, [], gpu, given), gpu, [], given, lambda _: None, lambda *_: None)
+            for entry in filter(None, order.at(given)):
                 return _answer(entry, gpu, given, entry.record["config"])
             raise NoConfigError(f"{kernel} {given} was not tuned on {gpu.name}, and the map has no rules for the kernel")
 
@@ -131,7 +132,14 @@ class ParamMap:
         dimensions = list(rules.dimensions)
         problem = {name: list(value) if isinstance(value, tuple) else value for name, value in hashable.items()}
         entries = self._alike(kernel, dimensions, gpu, problem)
-        return Order(entries, gpu, dimensions, problem, lambda moved: rules.default(dict(moved), gpu))
+        return Order(
+            entries,
+            gpu,
+            dimensions,
+            problem,
+            lambda moved: rules.default(dict(moved), gpu),
+            lambda entry, moved: rules.cost(dict(moved), gpu, entry.record["config"]),
+        )
 
     def _kernel(self, typed: str) -> str:
         if typed in self._kernels:

@@ -52,6 +52,7 @@ class Rules:
         self._parameters = [Parameter(p) for p in description["parameters"] or []]
         self._let = {name: compiled(parse(text)) for name, text in description.get("let", {}).items()}
         self._definitions = self._let | {p.name: p.definition for p in self._parameters}
+        self._cost = compiled(parse(description["cost"])) if "cost" in description else None
         self._requires = _conditions(description.get("requires", []))
         self._conditions = _conditions(description.get("constraints", [])) + [p.condition for p in self._parameters]
 
@@ -85,6 +86,10 @@ class Rules:
     def default(self, problem: Values, gpu: GPU) -> Values | None:
         """Returns the default config, legal or not, or None if it cannot be worked out."""
         return self._config(self._completing(problem, gpu, {}))
+
+    def cost(self, problem: Values, gpu: GPU, partial: Mapping[str, Any]) -> float | None:
+        """Returns what a config's time grows with from one batch size to another, if the kernel says."""
+        return self._cost(self._completing(problem, gpu, partial)) if self._cost else None
 
     def _completing(self, problem: Values, gpu: GPU, partial: Mapping[str, Any]) -> Scope:
         return Scope({**self._variables(problem, gpu), _PARTIAL: partial}, self._definitions)

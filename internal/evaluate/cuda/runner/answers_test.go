@@ -51,3 +51,30 @@ buffers:
 		})
 	}
 }
+
+// The reference of the smaller size crashes, so its configs can be judged only by the larger's answer.
+const lendsItsAnswer = `
+independent_rows: true
+reference:
+  - entry: scripted
+    template: ['"good" if n == 2000 else "crash"']
+    grid: 1
+    block: 128
+    args: [x, y, index, total, null, null, {i64: n}, {i64: 1}]
+`
+
+func TestASmallerBatchTakesItsAnswerFromALargerOne(t *testing.T) {
+	f := newFixture(t, "n=1000")
+	manifest := filepath.Join(t.TempDir(), "kernel.yaml")
+	if err := os.WriteFile(manifest, []byte("extends: "+fakedriver.Current().Manifest()+lendsItsAnswer), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for _, problem := range []string{"n=2000", "n=1000"} {
+		f.use(manifest, problem)
+		readings := f.screen("good wrong")
+		if readings[0].Failure != "" {
+			t.Errorf("%s: got %+v", problem, readings[0])
+		}
+		wantFailure(t, readings[1], plan.FailWrong, "is wrong")
+	}
+}

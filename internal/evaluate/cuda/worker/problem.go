@@ -44,8 +44,13 @@ func (w *Worker) open(key string, o *Open) {
 	w.problems = append(w.problems, p)
 	p.makeTestData(o.Data)
 	p.listOutputs()
-	p.runUntimed(p.setup.Prepare, p.buffers)
-	p.makeAnswers()
+	if lender := p.lender(); lender != nil {
+		p.borrow(lender)
+	} else {
+		p.runUntimed(p.setup.Prepare, p.buffers)
+		p.runReference(p.setup.Reference, p.buffers)
+	}
+	p.keepAnswers()
 	if name := p.setup.BytesIn; name != "" {
 		p.setup.Bytes = float64(p.download(p.buffers[name].at, 1)[0])
 	}
@@ -94,8 +99,7 @@ func (p *problem) runUntimed(launches plan.Plan, in buffers) {
 	check(p.stream.Wait())
 }
 
-func (p *problem) makeAnswers() {
-	p.runReference(p.setup.Reference, p.buffers)
+func (p *problem) keepAnswers() {
 	for i := range p.outputs {
 		o := &p.outputs[i]
 		o.right = p.keepAnswer(p.buffers[o.name])

@@ -3,6 +3,7 @@
 package cheader
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"io"
@@ -54,6 +55,7 @@ type entry struct {
 type choice struct {
 	Legal        int // the node that says if it is legal
 	First, Count int
+	Cost         int // a node, which is 0 for a kernel with no cost
 }
 
 // setting is one parameter of a config. It is a node, since a default may depend on the sizes.
@@ -174,6 +176,7 @@ func (h *header) addChoice(r *rules.Rules, attributes, partial rules.Values) cho
 	}
 	h.MaxParameters = max(h.MaxParameters, c.Count)
 	c.Legal = h.allHold(r.Scope(attributes, nil, constants), r.Conditions())
+	c.Cost = h.compile(r.Scope(attributes, nil, constants).Fold(cmp.Or(r.Cost, expr.Const(int64(0)))))
 	return c
 }
 
