@@ -67,7 +67,12 @@ let:
   token_tiles: (pairs + min(bins, pairs) * (tile_m - 1)) // tile_m
   tile_rows: token_tiles * tile_m
   useful_rows: pairs
-  tile_fill: pairs / (experts * tile_m)
+  # For the prior: the tiles that even routing is likely to give, which are fewer than the grid's.
+  busy_experts: experts * (1 - (1 - top_k / experts) ** m)
+  tile_fill: pairs / (busy_experts * tile_m)
+  likely_waves: max(busy_experts, pairs / tile_m + busy_experts / 2) * ceil_div(n, tile_n) * split / sms
+  likely_waste: ceil(likely_waves) / split * tile_m * tile_n * sms / (pairs * n)
+  likely_loads: ceil(likely_waves) / split * (tile_m * x_bytes + tile_n * bits / 8) * sms / (busy_experts * n * bits / 8)
 
 prune:
   the token tile suits the batch: min(load, 128 if wgmma else 32) <= 2 * tile_m and tile_m <= max(4 * load, 16)
