@@ -283,8 +283,7 @@ func TestHoweverItWasSaved(t *testing.T) {
 
 func TestTargets(t *testing.T) {
 	path := write(t, "{"+llama+`, "torch_dtype": "bfloat16"}`)
-	const serving = "m: [1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 288, 320, 384, 448, 512, 576, 640, 768, 896, " +
-		"1024, 1152, 1280, 1536, 1792, 2048]}\nshapes:\n"
+	const serving = "m: [1, 8, 16, 32, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 1024, 1536, 2048, 3072, 4096, 8192]}\nshapes:\n"
 	for target, want := range map[string]string{
 		"":             "defaults: {format: int8, m: [1, 16]}\nshapes:\n  - {name: qkv, ",
 		"transformers": "defaults: {format: int8, act: bf16, " + serving + "  - {name: qkv, ",
