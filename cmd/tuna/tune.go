@@ -79,6 +79,8 @@ func (f *tuneFlags) check(cmd *cobra.Command) (err error) {
 		return input.Errorf("say what to tune: --shapes FILE, or a built-in one (%s); or --replay FILE", builtins)
 	case r.DryRun && r.Replay != "":
 		return input.Errorf("--dry-run compiles and --replay reads recorded times; give only one")
+	case given("prior") && (r.DryRun || r.Replay != ""):
+		return input.Errorf("--prior is for a tune on a card, and does not go with --dry-run or --replay")
 	case !slices.Contains(search.Strategies(), strategy):
 		return input.Errorf("unknown strategy %q; %s", strategy, input.Hint(strategy, search.Strategies()))
 	case given("trials") && r.Options.Trials < 1:

@@ -43,8 +43,7 @@ func (r *Run) startOnCards(ctx context.Context) error {
 	r.Options.Parallel = max(minParallel, r.Options.Cores, 2*len(devices))
 	r.fillCoresForPython()
 	r.compileAhead()
-	r.predict()
-	return nil
+	return r.predict()
 }
 
 // checkIdle refuses a card that other programs are loading. With --allow-busy it still measures
