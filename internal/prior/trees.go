@@ -46,13 +46,13 @@ type example struct {
 	weight   float64
 }
 
-// How the trees are grown. These did best on problems that were held out.
+// How the trees are grown.
 const (
 	treeCount    = 300
 	treeDepth    = 6
 	learningRate = 0.08
 	featureShare = 0.4 // that each tree may use
-	leastWeight  = 3.0 // of a leaf; it also draws a leaf's value towards 0
+	leastWeight  = 3.0 // of a leaf, given enough trials; it also draws a leaf's value towards 0
 	mostLimits   = 63  // that are tried for one feature
 )
 
@@ -62,7 +62,8 @@ type booster struct {
 	limits    [][]float32 // by feature
 	bins      [][]uint8   // by feature and example: how many limits lie below its value
 	residuals []float64
-	usable    []int // the features of the tree that is being grown
+	leastLeaf float64 // in weight
+	usable    []int   // the features of the tree that is being grown
 }
 
 func boost(examples []example, problemCount int) []tree {
@@ -84,9 +85,11 @@ func boost(examples []example, problemCount int) []tree {
 }
 
 func newBooster(examples []example) *booster {
+	const fewestLeaves = 20 // that a few trials must allow
 	b := &booster{examples: examples}
 	for _, e := range examples {
 		b.residuals = append(b.residuals, e.target)
+		b.leastLeaf = min(b.leastLeaf+e.weight/fewestLeaves, leastWeight)
 	}
 	for f := range examples[0].features {
 		values := make([]float32, len(examples))
@@ -184,7 +187,7 @@ func (b *booster) bestSplit(members []int, total weighted) (feature, bin int, fo
 		for at := range b.limits[f] {
 			low = weighted{weight: low.weight + byBin[at].weight, sum: low.sum + byBin[at].sum}
 			high := weighted{weight: total.weight - low.weight, sum: total.sum - low.sum}
-			if gain := low.gain() + high.gain(); gain > best && min(low.weight, high.weight) >= leastWeight {
+			if gain := low.gain() + high.gain(); gain > best && min(low.weight, high.weight) >= b.leastLeaf {
 				best, feature, bin, found = gain, f, at, true
 			}
 		}
