@@ -49,7 +49,7 @@ func (p *problem) worth(searchIsOver bool) float64 {
 		trialLaunches   = 6
 	)
 	standing := p.published
-	if standing.nothingWorks() || standing.Winner == nil && (searchIsOver || p.wantsEarlyFallback()) {
+	if standing.nothingWorks() || p.holdsOthersUp() || standing.Winner == nil && (searchIsOver || p.wantsEarlyFallback()) {
 		return math.Inf(1)
 	}
 	total := 0.0

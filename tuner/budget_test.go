@@ -37,6 +37,18 @@ func TestDeadline_EachBatchSizeCountsAlikeAndDecodingComesFirst(t *testing.T) {
 	})
 }
 
+func TestDeadline_AResumedFamilyOpensItsLargestBatchFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, tasks := newFixture(t), batches(512, 1024)
+		l.tune(&script{us: bowl}, Options{Trials: 8}, tasks[1])
+		s := &script{us: bowl, takes: func(call) time.Duration { return 10 * time.Millisecond }}
+		results := l.tuneOn(s.cards(), Options{Deadline: time.Now().Add(5 * time.Second)}, tasks...)
+		if s.tries[0].task != tasks[1] || results[0].Winner == nil {
+			t.Errorf("it began with %v, and gave %+v", s.tries[0].task.About.Values, results[0])
+		}
+	})
+}
+
 func TestThePredictedConfigIsTheFirstTrial(t *testing.T) {
 	l, task, s := newFixture(t), grid(1, 30), &script{us: valley(17)}
 	task.Predict = func(*search.Space) []Values { return []Values{{"x": int64(17)}, {"x": int64(9)}} }

@@ -28,7 +28,7 @@ func (p *problem) confirm(ctx context.Context, config Values) (Reading, error) {
 
 // needsFallback reports whether to check the fastest trial, lest the deadline come before the finals end.
 func (p *problem) needsFallback(searchIsOver bool) bool {
-	if p.run.Deadline.IsZero() || passed(p.run.Deadline) || p.search == nil || p.hasFinalWinner() {
+	if p.run.Deadline.IsZero() || passed(p.run.Deadline) || p.tooLateToCheck || p.search == nil || p.hasFinalWinner() {
 		return false
 	}
 	fastest := p.fastestTrial()
@@ -59,8 +59,8 @@ func (p *problem) checkFallback(ctx context.Context) error {
 	fastest := *p.fastestTrial()
 	reading, err := p.confirm(timed, fastest.Config)
 	switch {
-	case errors.Is(err, context.DeadlineExceeded) && passed(p.run.Deadline) || ctx.Err() != nil:
-		return nil
+	case errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
+		p.late, p.tooLateToCheck = true, true // an evaluator may know that before the deadline comes
 	case err != nil:
 		return err
 	case reading.Failure != "":

@@ -118,3 +118,20 @@ func TestConfirm_AnAmpleBudgetPaysForOneCheck(t *testing.T) {
 		t.Errorf("it made %d long checks", checks)
 	}
 }
+
+func TestConfirm_ACheckThatCannotEndInTimeIsNoError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		checks := 0
+		s := &script{us: valley(199), takes: func(call) time.Duration { return 10 * time.Millisecond }}
+		s.confirm = func(call) (Reading, error) {
+			if checks++; checks > 1 {
+				return Reading{}, context.DeadlineExceeded
+			}
+			return Reading{}, nil
+		}
+		r := newFixture(t).tune(s, Options{Strategy: "exhaustive", Deadline: time.Now().Add(time.Second)}, grid(1, 200))
+		if r.Err != nil || r.Winner == nil || checks < 2 {
+			t.Errorf("after %d checks it gives %+v", checks, r)
+		}
+	})
+}

@@ -23,10 +23,14 @@ func findElders(pending []*problem) {
 		elder := largest[family{name: p.Task.Family, gpu: p.about.GPU}]
 		if p.Task.Family != "" && elder != p && p.batch > smallShare*elder.batch {
 			p.elder = elder
+			elder.isAwaited = true
 		}
 	}
 }
 
-func (p *problem) waitsForItsElder() bool {
-	return p.elder != nil && !p.elder.published.Done && p.elder.published.Trials == 0
+// holdsOthersUp reports whether an elder has yet to be opened on the card in this run.
+func (p *problem) holdsOthersUp() bool {
+	return p.isAwaited && !p.published.Done && p.published.New == 0
 }
+
+func (p *problem) waitsForItsElder() bool { return p.elder != nil && p.elder.holdsOthersUp() }

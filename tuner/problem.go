@@ -24,6 +24,7 @@ type problem struct {
 	batch        float64    // its first dimension
 	sameStep     []*problem // whose times add up with its own, itself included
 	elder        *problem   // of its family, if it waits for that one
+	isAwaited    bool       // as an elder
 	neighbours   []*neighbour
 	nextTransfer int // the count of new trials at which it is due
 
@@ -33,20 +34,21 @@ type problem struct {
 
 	// Only a step touches these.
 	Result
-	storedWinner *paramstore.Winner // if it is of this build and still legal; a restriction may rule it out
-	space        *search.Space
-	search       *search.Search
-	trials       []trial            // in the order first stored
-	place        map[string]int     // in trials, by config
-	confirmed    map[string]Reading // by config, those that have passed the long check in this run
-	queue        []Values           // to try before the search is asked for more
-	changed      bool               // this run has measured something
-	exhausted    bool               // the space has nothing new
-	late         bool               // the deadline has cut a batch short
-	compiled     *compilations      // nil if the task has no Compiler
-	errorsInARow int
-	suggested    []Values // by the evaluator
-	asked        bool     // for those
+	storedWinner   *paramstore.Winner // if it is of this build and still legal; a restriction may rule it out
+	space          *search.Space
+	search         *search.Search
+	trials         []trial            // in the order first stored
+	place          map[string]int     // in trials, by config
+	confirmed      map[string]Reading // by config, those that have passed the long check in this run
+	queue          []Values           // to try before the search is asked for more
+	changed        bool               // this run has measured something
+	exhausted      bool               // the space has nothing new
+	late           bool               // the deadline has cut a batch short
+	tooLateToCheck bool               // the deadline has cut a fallback's long check short
+	compiled       *compilations      // nil if the task has no Compiler
+	errorsInARow   int
+	suggested      []Values // by the evaluator
+	asked          bool     // for those
 }
 
 func newProblem(r *run, t *Task, stored paramstore.Problem) *problem {
