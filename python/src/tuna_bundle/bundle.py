@@ -1,5 +1,6 @@
 """Opens a bundle, and chooses the config for a problem as `tuna lookup` does."""
 
+import functools
 import hashlib
 import io
 import json
@@ -125,7 +126,8 @@ class Family:
         raise self._miss(sizes, reason)
 
     def _candidates(self, card: GPU, sizes: Sizes) -> Iterator[tuple[Match, Sizes | None, int]]:
-        for winner in Order(self._winners, card, self.dimensions, sizes, self._default_programs, self._cost).at(sizes):
+        at_any_batch = {**sizes, **dict.fromkeys(self.dimensions[:1], 1)}
+        for winner in _order(self, card, **at_any_batch).at(sizes):
             if winner is None:
                 yield from (("default", None, index) for index in self._default_programs(sizes))
             else:
@@ -166,6 +168,11 @@ class Family:
         if rule := broken(self._json["requires"], sizes):
             raise ValueError(f"{self.kernel} does not take {_spell(sizes)}: {rule}")
         return sizes
+
+
+@functools.lru_cache(maxsize=256)  # not kept in the family, which must stay fit to copy and to pickle
+def _order(family: Family, card: GPU, /, **sizes: int) -> Order[list[int]]:
+    return Order(family._winners, card, family.dimensions, sizes, family._default_programs, family._cost)
 
 
 def _cubin_names(description: Json) -> set[str]:

@@ -74,8 +74,23 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
+# A bundle's trees are asked again at every new batch size. They are lists, and so are known by their identity,
+# which holding them here keeps from being used again.
+_formulas: dict[int, tuple[Tree, Formula]] = {}
+_FORMULAS_KEPT = 1 << 15
+
+
 def evaluate(tree: Tree, sizes: Sizes) -> Any:
-    return compiled(tree)(sizes)
+    return _remembered(tree)(sizes)
+
+
+def _remembered(tree: Tree) -> Formula:
+    known = _formulas.get(id(tree))
+    if known is None:
+        if len(_formulas) >= _FORMULAS_KEPT:
+            _formulas.clear()
+        known = _formulas[id(tree)] = tree, compiled(tree)
+    return known[1]
 
 
 def compiled(tree: Tree) -> Formula:
@@ -90,10 +105,10 @@ def compiled(tree: Tree) -> Formula:
         case ["for", variable, element, items, condition]:
             return _comprehension(variable, compiled(element), compiled(items), compiled(condition))
         case ["[]", *items] if not any(map(_varies, items)):
-            listed = [evaluate(item, {}) for item in items]
+            listed = [compiled(item)({}) for item in items]
             return lambda _: listed
         case [name, str(variable), right] if name in _OPERATORS and not _varies(right):  # the commonest, as in format == "fp4"
-            apply, value = _OPERATORS[name], evaluate(right, {})
+            apply, value = _OPERATORS[name], compiled(right)({})
             return lambda sizes: apply(sizes[variable], value)
     return _operation(tree[0], [compiled(operand) for operand in tree[1:]])
 
@@ -146,7 +161,7 @@ def extents(tree: Tree, sizes: Sizes) -> tuple[int, ...]:
 
 
 def broken(conditions: Iterable[Mapping[str, Any]], sizes: Sizes) -> str | None:
-    return first_failing(((condition["name"], compiled(condition["test"])) for condition in conditions), sizes)
+    return first_failing(((condition["name"], _remembered(condition["test"])) for condition in conditions), sizes)
 
 
 def first_failing(conditions: Iterable[tuple[str, Formula]], sizes: Sizes) -> str | None:
