@@ -50,8 +50,12 @@ func (f *finals) untunedUS() (us float64) {
 		return stats.Median(f.byDefault.samples)
 	}
 	for _, config := range f.untuned {
-		if c := f.added[config.String()]; f.finished(c) && (us == 0 || stats.Median(c.samples) < us) {
-			us = stats.Median(c.samples)
+		c := f.added[config.String()]
+		if !f.finished(c) {
+			continue
+		}
+		if median := stats.Median(c.samples); us == 0 || median < us {
+			us = median
 		}
 	}
 	return us

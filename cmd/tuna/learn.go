@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tuna-autotuner/tuna/internal/commands/stored"
 	"github.com/tuna-autotuner/tuna/internal/output/export"
 	"github.com/tuna-autotuner/tuna/internal/prior"
 )
@@ -42,10 +41,7 @@ func (f *learnFlags) run(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := export.CheckFilePath(f.output); err != nil {
-		return err
-	}
-	if err := export.CheckReplace(f.output, unless(prior.Is), selection, f.force); err != nil {
+	if err := export.CheckOutput(f.output, prior.Is, selection, f.force); err != nil {
 		return err
 	}
 	lessons, err := selection.Lessons()
@@ -64,14 +60,4 @@ func (f *learnFlags) run(a *app, cmd *cobra.Command) error {
 		return learnt.Write(a.stdout)
 	}
 	return export.ToFile(f.output, learnt.Write)
-}
-
-// unless lets a file be replaced if it is of the kind that is being written.
-func unless(isOfKind func([]byte) bool) export.Loss {
-	return func(old []byte, _ *stored.Selection) error {
-		if !isOfKind(old) {
-			return export.ErrOtherKind
-		}
-		return nil
-	}
 }

@@ -54,10 +54,7 @@ func (f *reportFlags) run(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := export.CheckFilePath(f.output); err != nil {
-		return err
-	}
-	if err := export.CheckReplace(f.output, unless(report.IsPage), selection, f.force); err != nil {
+	if err := export.CheckOutput(f.output, report.IsPage, selection, f.force); err != nil {
 		return err
 	}
 	if len(selection.Tuned) == 0 {

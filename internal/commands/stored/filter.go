@@ -111,8 +111,9 @@ func matchingSet(problems []paramstore.Problem, text string) ([]paramstore.Probl
 		hint := input.Hint(set.Name, slices.Sorted(maps.Keys(keys)))
 		return nil, input.Errorf("--set %s: no problem has a dimension or attribute %q; %s", text, set.Name, hint)
 	}
-	if _, isWhole := keys[set.Name].(int64); isWhole && set.CheckThousands() != nil {
-		return nil, input.Errorf("--set %s: %w", text, set.CheckThousands())
+	_, isWhole := keys[set.Name].(int64)
+	if err := set.CheckThousands(); isWhole && err != nil {
+		return nil, input.Errorf("--set %s: %w", text, err)
 	}
 	if err := checkPossible(problems, set); err != nil {
 		return nil, input.Errorf("--set %s: %w", text, err)

@@ -17,6 +17,20 @@ var ErrOtherKind = errors.New("it is another kind of file")
 // Loss returns an error that says what a file holds and the store does not, or nil if that is nothing.
 type Loss func(old []byte, store *stored.Selection) error
 
+// CheckOutput refuses a -o that cannot be a file or, unless forced, one that holds a file of another kind.
+func CheckOutput(path string, isOfKind func([]byte) bool, store *stored.Selection, force bool) error {
+	if err := CheckFilePath(path); err != nil {
+		return err
+	}
+	loss := func(old []byte, _ *stored.Selection) error {
+		if !isOfKind(old) {
+			return ErrOtherKind
+		}
+		return nil
+	}
+	return CheckReplace(path, loss, store, force)
+}
+
 // CheckReplace refuses to replace a file from which something would be lost, unless forced.
 // Not even force replaces a store, since -o for --db is an easy slip.
 func CheckReplace(path string, loss Loss, store *stored.Selection, force bool) error {
