@@ -49,11 +49,12 @@ const (
 func Targets() []string { return []string{forTransformers, forVLLM, forVLLMMoE, forSGLangMoE} }
 
 // The batch sizes of each kind of target. Above 64 a product's time grows in steps of a tile, so serving
-// needs more than the powers of two. vLLM gives a step up to 8,192 tokens.
+// needs more than the powers of two. 2304 gives the sizes just past 2048 tiles that suit their extra wave.
+// vLLM gives a step up to 8,192 tokens.
 var (
 	decodeBatches  = []int64{1, 16}
 	servingBatches = []int64{
-		1, 8, 16, 32, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 1024, 1536, 2048, 3072, 4096, 8192,
+		1, 8, 16, 32, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512, 640, 768, 1024, 1280, 1536, 2048, 2304, 3072, 4096, 8192,
 	}
 	engineBatches = []int64{1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 1536, 2048, 3072, 4096}
 )

@@ -283,7 +283,8 @@ func TestHoweverItWasSaved(t *testing.T) {
 
 func TestTargets(t *testing.T) {
 	path := write(t, "{"+llama+`, "torch_dtype": "bfloat16"}`)
-	const serving = "m: [1, 8, 16, 32, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 1024, 1536, 2048, 3072, 4096, 8192]}\nshapes:\n"
+	const serving = "m: [1, 8, 16, 32, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512, 640, 768, " +
+		"1024, 1280, 1536, 2048, 2304, 3072, 4096, 8192]}\nshapes:\n"
 	for target, want := range map[string]string{
 		"":             "defaults: {format: int8, m: [1, 16]}\nshapes:\n  - {name: qkv, ",
 		"transformers": "defaults: {format: int8, act: bf16, " + serving + "  - {name: qkv, ",
