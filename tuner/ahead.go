@@ -40,7 +40,7 @@ func (r *run) queueLength() int {
 	if !r.Deadline.IsZero() { // then nothing repeats anyway
 		cores = r.shareOfCores()
 	}
-	if cores < batchSize { // the problems' batches fill the cores as they are
+	if cores < batchSize || r.AnyWinner { // the problems' batches fill the cores as they are, or only one config is wanted
 		return 0
 	}
 	return min(int(perCore*float64(cores)), longest)

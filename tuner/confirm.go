@@ -71,6 +71,19 @@ func (p *problem) checkFallback(ctx context.Context) error {
 	return nil
 }
 
+// stepToAnyWinner checks a config that works, or else tries the next one.
+func (p *problem) stepToAnyWinner(ctx context.Context) {
+	isOpen := p.Err == nil && p.search != nil && p.Winner == nil
+	switch {
+	case isOpen && p.needsFallback(true):
+		p.Err = p.checkFallback(ctx)
+	case isOpen && p.searching():
+		p.screen(ctx, p.run.Deadline)
+	default:
+		p.finish(ctx)
+	}
+}
+
 // fastestTrial returns the fastest that may win, on this very card if it has any, or nil.
 func (p *problem) fastestTrial() *paramstore.Trial {
 	places := p.eligible()

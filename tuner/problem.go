@@ -117,6 +117,10 @@ func (p *problem) step(ctx context.Context, transfer []neighbourTrials, searchEn
 	if p.Err == nil && p.search == nil && !passed(p.run.Deadline) {
 		p.Err = p.open()
 	}
+	if p.run.AnyWinner {
+		p.stepToAnyWinner(ctx)
+		return
+	}
 	if p.nothingWorks() {
 		searchEnds = p.run.Deadline // any winner at all is worth more than the finals
 	}
@@ -139,7 +143,7 @@ func (r *Result) nothingWorks() bool { return r.Winner == nil && r.BestUS == 0 }
 
 func (p *problem) finish(ctx context.Context) {
 	p.compiled.stop() // so that the host is quiet during the finals
-	if p.Err == nil && p.search != nil {
+	if p.Err == nil && p.search != nil && !p.run.AnyWinner {
 		p.Err = p.decide(ctx)
 	}
 	if ctx.Err() != nil {

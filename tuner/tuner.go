@@ -18,6 +18,7 @@ type Options struct {
 	Seed        uint64
 	Trials      int       // for each problem, stored ones included; 0 goes on until progress ends
 	Deadline    time.Time // zero for none
+	AnyWinner   bool      // with a Deadline, the first config that passes the long check wins, provisionally
 	Retime      bool
 	RetryFailed bool
 	Parallel    int          // problems searched side by side

@@ -17,6 +17,7 @@ import (
 type fakeMachine struct {
 	t      *testing.T
 	folder string
+	driver fakedriver.Driver
 	env    []string
 	kernel []string // the flags that choose one good config of the scripted kernel
 }
@@ -32,7 +33,7 @@ func newFakeMachine(t *testing.T, cards ...fakedriver.Card) *fakeMachine {
 		t.Fatal(err)
 	}
 	return &fakeMachine{
-		t: t, folder: t.TempDir(),
+		t: t, folder: t.TempDir(), driver: driver,
 		env:    append(slices.Concat(os.Environ(), driver.Env(cards...)), fakedriver.ClockVariable+"="+fakedriver.NewClock(t)),
 		kernel: []string{"--shapes", driver.Manifest(), "--set", "HABIT=good", "--set", "US=100"},
 	}

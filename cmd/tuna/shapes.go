@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/model"
 	"github.com/tuna-autotuner/tuna/internal/output/results"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
@@ -30,7 +31,8 @@ func shapesCommand(a *app) *cobra.Command {
 		Short: "Write a shapes file from a Hugging Face config.json",
 		Args:  cobra.ExactArgs(1),
 		Long: "Shapes lists the linear layers and experts of a model, as one tensor-parallel rank sees them, each in\n" +
-			"the format that the checkpoint gives it, or else int8. MODEL is a config.json or a folder that holds one.\n" +
+			"the format that the checkpoint gives it, or else int8. MODEL is a config.json, a folder that holds one, or a\n" +
+			"name on the Hugging Face Hub, of which no weights are fetched.\n" +
 			"With --for transformers or vllm and the checkpoint's tensors, that loader lists them, in TUNA_PYTHON or python3,\n" +
 			"and refuses what it could not load. Otherwise the config decides: Llama, Mistral, Mixtral, Qwen, Gemma, GLM and\n" +
 			"gpt-oss need no Python, and transformers builds any other. A checkpoint's own code is never run.\n" +
@@ -53,13 +55,15 @@ func shapesCommand(a *app) *cobra.Command {
 	cmd.Flags().String("format", "", "the weights' format, in place of the config's")
 	cmd.Flags().String("group", "", "the scale group along k, or 0 for one scale a row (default 128 for int4, fp4 and nf4)")
 	cmd.Flags().String("act", "", "the activations' type: fp16, bf16 or q8_1 (default fp16; with --for, the config's)")
-	cmd.Flags().StringVar(&f.options.ActQuant, "act-quant", "", "also list batches of 256 or more with 8-bit activations: fp8 or int8")
-	cmd.Flags().BoolVar(&f.listed, "listed", false, "read the loader's list of layers from stdin, for tuna_torch.problems")
+	cmd.Flags().StringVar(&f.options.ActQuant, "act-quant", "",
+		"also list large batches with 8-bit activations: fp8, int8 or none (with --for, by default the checkpoint's)")
+	cmd.Flags().StringVar(&f.options.Revision, "revision", "", "the branch, tag or commit of a model on the Hub")
+	cmd.Flags().BoolVar(&f.listed, "listed", false, "read the loader's list of layers from stdin, for tuna_torch and the plugin")
 	cmd.Flag("listed").Hidden = true
 	f.jsonFlag(cmd)
 	complete(cmd, "for", model.Targets())
 	complete(cmd, "format", []string{"fp4", "nf4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0", "fp8"})
-	complete(cmd, "act-quant", []string{"fp8", "int8"})
+	complete(cmd, "act-quant", []string{"fp8", "int8", "none"})
 	complete(cmd, "act", []string{"fp16", "bf16", "q8_1"})
 	return cmd
 }
@@ -84,6 +88,7 @@ func (f *shapesFlags) check(cmd *cobra.Command) (err error) {
 }
 
 func (a *app) shapes(ctx context.Context, config string, f shapesFlags) error {
+	f.options.Cards = evaluate.PresentCards
 	file, err := model.Shapes(ctx, config, f.options)
 	if err != nil {
 		return err

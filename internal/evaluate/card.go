@@ -2,6 +2,7 @@ package evaluate
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,4 +59,20 @@ func (c *Card) AddWorkers(n int) {
 		c.withoutWorkers(listed)
 	}
 	c.workers += n
+}
+
+// Ignore keeps a waiting process that is known to hold the card from counting as another program. In a container its
+// pid is not the one that NVML gives, and it is known only if it is the one process that computes there.
+func (c *Card) Ignore(pid int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	listed, _ := c.sensors.Processes()
+	listed = slices.DeleteFunc(listed, func(p cuda.Process) bool { return !p.Compute })
+	for _, p := range listed {
+		if p.PID == pid || len(listed) == 1 {
+			c.isWorker = map[int]bool{p.PID: true}
+			c.workers++
+			return
+		}
+	}
 }

@@ -23,6 +23,15 @@ func Spec(d cuda.Device) gpus.Spec {
 	return gpus.Spec{Name: d.Name, Arch: d.Arch, SMs: d.SMs, MaxShared: d.MaxShared, PeakGBs: d.PeakGBs}
 }
 
+// PresentCards returns the kind of each card of this machine, which may have none.
+func PresentCards() (cards []gpus.Spec) {
+	devices, _ := cuda.Devices()
+	for _, d := range devices {
+		cards = append(cards, Spec(d))
+	}
+	return cards
+}
+
 // Choose returns the devices that --gpu names: "all", or a list of names, indexes and UUIDs. A
 // name takes one card, an idle one first. No query takes the first device.
 func Choose(query string) ([]cuda.Device, error) {

@@ -1,14 +1,11 @@
 package model
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tuna-autotuner/tuna/internal/model/architecture"
-	"github.com/tuna-autotuner/tuna/internal/model/config"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
-	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
 // epilogue returns the bias and the gate that the target leaves to a weight's kernel. vLLM's own modules
@@ -40,40 +37,4 @@ func joinsInTransformers(parts []layer) bool {
 		return false
 	}
 	return first.gate != "" || parts[len(parts)-1].name == "v"
-}
-
-// addRounded lists each shape a second time for the large batches, with the act_quant that was asked for.
-func (c *conversion) addRounded(file *shapesFile, gemm *rules.Rules) error {
-	if c.ActQuant == "" {
-		return nil
-	}
-	actQuant, err := gemm.Value("act_quant", c.ActQuant)
-	if err != nil || actQuant == "none" {
-		return err
-	}
-	largeBatch := config.Loaders.LargeBatch
-	if c.Listed != nil && c.Listed.ActQuantFrom != nil {
-		largeBatch = *c.Listed.ActQuantFrom
-	}
-	large := slices.DeleteFunc(slices.Clone(c.batches()), func(batch int64) bool { return batch < largeBatch })
-	if len(large) == 0 {
-		return input.Errorf("--act-quant is for batches of %d or more: give --for, or such a --batch", largeBatch)
-	}
-	var rounded []shape
-	var refusal error
-	for _, s := range file.shapes {
-		s.sizes = maps.Clone(s.sizes)
-		s.sizes["act_quant"] = actQuant
-		s.batches = large
-		if refusal = c.checkShape(s); refusal != nil {
-			c.note("keeps 16-bit activations: %v", refusal)
-			continue
-		}
-		rounded = append(rounded, s)
-	}
-	if len(rounded) == 0 {
-		return refusal
-	}
-	file.shapes = append(file.shapes, rounded...)
-	return nil
 }

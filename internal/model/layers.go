@@ -136,11 +136,11 @@ func (c *conversion) layers(m architecture.Model, gemm *rules.Rules) ([]layer, e
 	return layers, nil
 }
 
-// gemmFormat is the translation for gemm and moe, with a note where they differ from the checkpoint.
+// gemmFormat is the translation for gemm and moe, and keeps track of the formats that come with 8-bit activations.
 func (c *conversion) gemmFormat(s quantization.Scheme) (rules.Values, error) {
 	attributes, err := s.GemmAttributes()
-	if attributes != nil && s.Act8 && c.ActQuant == "" {
-		c.note("the checkpoint quantises activations too; gemm and moe keep them in 16 bits, unless you give --act-quant")
+	if format := attributes["format"]; s.Act8 && (format == "fp8" || format == "int8") {
+		c.declared[format.(string)] = format.(string)
 	}
 	return attributes, err
 }

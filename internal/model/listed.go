@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/model/architecture"
 	"github.com/tuna-autotuner/tuna/internal/model/config"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
@@ -22,8 +24,30 @@ type Listing struct {
 		Paths   []string // of the modules that it serves, within their block
 		Problem rules.Values
 	}
-	Left         string // the large weights that stay in 16 bits
-	ActQuantFrom *int64 `json:"act_quant_from"`
+	Left         string            // the large weights that stay in 16 bits
+	ActQuant     string            `json:"act_quant"` // as the user asked for it
+	Declared     map[string]string // the checkpoint's act_quant for each format
+	ActQuantFrom int64             `json:"act_quant_from"`
+	Serving      *Serving          // nil unless a server is starting
+}
+
+// Serving is what a server that is starting knows of how it will run.
+type Serving struct {
+	Card         gpus.Spec
+	LargestBatch int64 `json:"largest_batch"` // 0 if there is no limit
+}
+
+// batches returns the serving sizes up to the first that holds the server's largest batch.
+func (l *Listing) batches() []int64 {
+	if l == nil || l.Serving == nil || l.Serving.LargestBatch == 0 {
+		return servingBatches
+	}
+	largest := l.Serving.LargestBatch
+	if l.ActQuant != "" { // the loader refuses a bundle that has none of them
+		largest = max(largest, l.ActQuantFrom)
+	}
+	last, _ := slices.BinarySearch(servingBatches, largest)
+	return servingBatches[:min(last+1, len(servingBatches))]
 }
 
 // listByLoader returns nil where the config alone must do: with no tensors, or no Python that has the engine.
@@ -41,7 +65,7 @@ func (c *conversion) listByLoader(ctx context.Context, gemm *rules.Rules) (*List
 	}
 	// from_pretrained has one rank, and neither loader has q8_1, which is for swap_linears.
 	hasLoader := c.Target == forVLLM || c.Target == forTransformers && c.Ranks == 1 && !c.ExpertParallel
-	if !hasLoader || attributes["act"] == "q8_1" || !c.hasTensors() {
+	if !hasLoader || attributes["act"] == "q8_1" || !c.hasAllWeights || !c.hasTensors() {
 		return nil, nil
 	}
 	folder, err := filepath.Abs(filepath.Dir(c.Path))
@@ -107,6 +131,7 @@ func (c *conversion) listedShapes(listing *Listing, gemm *rules.Rules) (shapesFi
 	if c.ExpertParallel && !slices.ContainsFunc(shapes, func(s shape) bool { return s.kernel == "moe" }) {
 		return file, input.Errorf("%s: --ep shares out experts, and tuna runs none in this model", c.Path)
 	}
+	maps.Copy(c.declared, listing.Declared)
 	if listing.Left != "" {
 		c.note("left out, as they stay in 16 bits: %s", listing.Left)
 	}

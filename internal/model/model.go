@@ -7,6 +7,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/internal/model/config"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
@@ -26,9 +28,13 @@ type Options struct {
 	ExpertParallel bool         // experts are shared out whole among the ranks
 	Batches        []int64      // nil for the target's own
 	Unfused        bool         // layers are as transformers builds them
-	ActQuant       string       // lists the large batches a second time, with this act_quant
+	ActQuant       string       // lists the large batches a second time, with this act_quant; "" is the checkpoint's
 	Attributes     rules.Values // of the kernel; these override the checkpoint's
 	Listed         *Listing     // what a loader has listed already, or nil
+	Revision       string       // of a model on the Hub
+
+	// Cards lists those of this machine. It is called only where a checkpoint declares 8-bit activations.
+	Cards func() []gpus.Spec
 }
 
 // File is a shapes file, and what its user should know of it.
@@ -65,20 +71,31 @@ type conversion struct {
 	*config.File
 	notes   []string
 	kernels map[string]*manifest.Kernel // those loaded so far
+
+	hasAllWeights bool
+	declared      map[string]string // the checkpoint's act_quant for each format
 }
 
-// Shapes returns the shapes file for a config.json, or a folder that holds one.
+// Shapes returns the shapes file for a config.json, a folder that holds one, or a name on the Hugging Face Hub.
 func Shapes(ctx context.Context, path string, o Options) (File, error) {
 	o.Target = strings.ToLower(strings.TrimSpace(o.Target))
 	o.ActQuant = strings.ToLower(strings.TrimSpace(o.ActQuant))
+	if o.Listed != nil {
+		o.ActQuant = cmp.Or(o.Listed.ActQuant, o.ActQuant)
+	}
 	if err := o.check(); err != nil {
 		return File{}, err
 	}
-	saved, err := config.Open(path)
+	found, err := find(ctx, path, o.Revision)
 	if err != nil {
 		return File{}, err
 	}
-	c := &conversion{Options: o, File: saved, kernels: map[string]*manifest.Kernel{}}
+	saved, err := config.Open(found.Folder)
+	if err != nil {
+		return File{}, err
+	}
+	c := &conversion{Options: o, File: saved, kernels: map[string]*manifest.Kernel{}, declared: map[string]string{}}
+	c.hasAllWeights = found.HasAllWeights
 	convert := c.linearShapes
 	if o.forEngineMoE() {
 		convert = c.engineShapes
@@ -110,7 +127,7 @@ func (o Options) batches() []int64 {
 	case o.forEngineMoE():
 		return engineBatches
 	case o.Target != "":
-		return servingBatches
+		return o.Listed.batches()
 	}
 	return decodeBatches
 }

@@ -1,5 +1,6 @@
 import ctypes
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 from support import HERE, ROOT
 
 from tuna_bundle import Bundle, Device, cards, driver
+
+A6000 = "86 84 101376 0 100 NVIDIA RTX A6000\n"
 
 
 @pytest.fixture(scope="session")
@@ -22,10 +25,27 @@ def bundle() -> Bundle:
 
 @pytest.fixture(scope="session")
 def fake_library(tmp_path_factory: pytest.TempPathFactory) -> ctypes.CDLL:
-    path = tmp_path_factory.mktemp("fake") / "fake.so"
+    path = tmp_path_factory.mktemp("fake") / "libcuda.so.1"
     sources = (ROOT / "internal/gpu/fakedriver/c").glob("*.c")
     subprocess.run([os.environ.get("CC", "cc"), "-shared", "-fPIC", "-Wl,-Bsymbolic", *sources, "-lm", "-o", path], check=True)
+    for name in "libnvidia-ml.so.1", "libcublas.so.12":
+        path.with_name(name).symlink_to(path)
     return ctypes.CDLL(str(path))
+
+
+@pytest.fixture
+def fake_machine(fake_library: ctypes.CDLL) -> dict[str, str]:
+    """Returns the environment in which the tuna command finds an A6000 that passes every config, and has tuned nothing."""
+    folder = Path(fake_library._name).parent
+    shutil.rmtree(folder / "cache/serving", ignore_errors=True)  # the cubins beside it serve every test
+    return {
+        "LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}",
+        "TUNA_CUBLAS": str(folder),
+        "TUNA_CACHE": str(folder / "cache"),
+        "FAKE_CUDA_CARDS": A6000,
+        "FAKE_CUDA_TRUSTING": "1",
+        "FAKE_CUDA_TRACE": "",
+    }
 
 
 @pytest.fixture
@@ -34,7 +54,7 @@ def launch_log(fake_library: ctypes.CDLL, tmp_path: Path, monkeypatch: pytest.Mo
     log = tmp_path / "launches"
     log.touch()
     monkeypatch.setenv("FAKE_CUDA_TRACE", str(log))
-    monkeypatch.setenv("FAKE_CUDA_CARDS", "86 84 101376 0 100 NVIDIA RTX A6000\n")
+    monkeypatch.setenv("FAKE_CUDA_CARDS", A6000)
     monkeypatch.setattr(driver, "_library", lambda: fake_library)
     forget_the_driver()
     yield log

@@ -22,6 +22,9 @@ func (r *Run) startOnCards(ctx context.Context) error {
 	var cards []*evaluate.Card
 	for _, d := range devices {
 		card := evaluate.NewCard(d)
+		if r.Server != 0 {
+			card.Ignore(r.Server)
+		}
 		if err := r.checkIdle(ctx, card); err != nil {
 			return err
 		}
@@ -57,6 +60,7 @@ func (r *Run) checkIdle(ctx context.Context, card *evaluate.Card) error {
 	case load.Unknown:
 		r.Note("cannot tell whether another process is using GPU %d, since NVML does not answer", d.Index)
 	case load.Busy && r.AllowBusy:
+		r.Load = load
 		r.Note("GPU %d is busy with %v; its times will be marked", d.Index, load)
 	case load.Busy:
 		return printable.Errorf("another process is using GPU %d (%s), which would disturb the times: %v; "+

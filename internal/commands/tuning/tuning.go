@@ -28,6 +28,7 @@ type Request struct {
 
 	GPU       string // names, indexes or UUIDs, or "all"
 	AllowBusy bool
+	Server    int    // the pid of a server that holds the card and waits for this tune, or 0
 	Replay    string // a recording or a folder of them, to take times from in place of a card
 	DryRun    bool
 
@@ -48,6 +49,7 @@ type Run struct {
 	Request
 	Kinds []gpus.Spec // the kinds of card; each has its own tasks
 	Tasks []*tuner.Task
+	Load  evaluate.Load // of a card that was busy at the start, if AllowBusy let one be used
 
 	cards   []tuner.Card
 	runners []evaluate.Runner

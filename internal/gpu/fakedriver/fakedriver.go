@@ -3,7 +3,8 @@
 //
 // Device memory is host memory, graphs replay, and events read a virtual clock, so times are exact.
 // Cubins come from the real NVRTC but never run: the fake knows the worker's tools and the scripted
-// kernel by their names, and does their work in C. Any other kernel does nothing.
+// kernel by their names, and does their work in C. Any other kernel does nothing, and with
+// FAKE_CUDA_TRUSTING=1 it passes every check all the same, so that a built-in kernel can be tuned.
 // scripted/kernel.yaml lists the ways in which the scripted kernel can go wrong.
 package fakedriver
 
@@ -29,6 +30,8 @@ const (
 	CublasLoadVariable = "FAKE_CUBLAS_LOAD_MS"
 	// HangVariable is how many seconds of virtual time pass as a kernel hangs. It is an hour if unset.
 	HangVariable = "FAKE_CUDA_HANG_S"
+	// DriverVariable is the driver's CUDA version, in the units of cuDriverGetVersion.
+	DriverVariable = "FAKE_CUDA_VERSION"
 	// TraceVariable names a file that gets a line for each launch, with its geometry and arguments.
 	TraceVariable = "FAKE_CUDA_TRACE"
 	// NoNVMLVariable, if 1, keeps NVML from starting.

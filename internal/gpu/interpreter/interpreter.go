@@ -67,12 +67,20 @@ func findPath(user, packages string) (string, error) {
 	return path, nil
 }
 
+// Reply is what a lister or a contender answers: a result, or a fault such as "unable" or "input".
+type Reply struct {
+	Fault  string          `json:"fault"`
+	Detail string          `json:"detail"`
+	Result json.RawMessage `json:"result"`
+}
+
 // Program returns the child that answers in one of the roles of tuna_autotuner/worker/serve.py.
 func (i *Interpreter) Program(role string, environment ...string) child.Program {
+	self, _ := os.Executable() // without it, the packages look for tuna on the path
 	return child.Program{
 		Path:        i.Path,
 		Args:        []string{i.Path, "-u", filepath.Join(i.Packages, "tuna_autotuner", "start.py"), role},
-		Environment: environment,
+		Environment: append(environment, "TUNA_PARENT="+self),
 		NewEncoder:  func(w io.Writer) child.Encoder { return json.NewEncoder(w) },
 		NewDecoder:  func(r io.Reader) child.Decoder { return json.NewDecoder(r) },
 		LastWords:   lastWords,

@@ -20,12 +20,6 @@ type Unable struct{ Cause string }
 
 func (u Unable) Error() string { return u.Cause }
 
-type listerReply struct {
-	Fault  string          `json:"fault"`
-	Detail string          `json:"detail"`
-	Result json.RawMessage `json:"result"`
-}
-
 // AskPython sends a request to tuna_autotuner/lister.py. The error is Unable, or a mistake if the model is refused.
 func AskPython(ctx context.Context, request map[string]any, result any) error {
 	python, err := interpreter.Find("building it", "PyTorch and transformers")
@@ -35,7 +29,11 @@ func AskPython(ctx context.Context, request map[string]any, result any) error {
 	if err != nil {
 		return err
 	}
-	lister := child.Process[any, listerReply]{Program: python.Program("lister", interpreter.NoGPU, "HF_HUB_OFFLINE=1")}
+	environment := []string{interpreter.NoGPU}
+	if request["by"] != "hub" {
+		environment = append(environment, "HF_HUB_OFFLINE=1")
+	}
+	lister := child.Process[any, interpreter.Reply]{Program: python.Program("lister", environment...)}
 	defer lister.Stop()
 	reply, err := lister.Call(ctx, listTimeout, request)
 	switch {

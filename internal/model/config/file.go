@@ -43,7 +43,7 @@ func Open(path string) (*File, error) {
 	}
 	data, err := input.ReadFile(path, maxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, input.Errorf("%w; give a model's folder on this machine, or its %s", err, ConfigName)
+		return nil, input.Errorf("%w; give a model's folder, its %s, or its name on the Hub", err, ConfigName)
 	}
 	if err != nil {
 		return nil, err

@@ -16,6 +16,8 @@ type loaders struct {
 	DefaultFormat string           `json:"default_format"` // of a 16-bit checkpoint
 	DefaultGroups map[string]int64 `json:"default_groups"`
 	LargeBatch    int64            `json:"large_batch"` // the least whose activations are rounded
+	// DeclaredLargeBatch is the same where the checkpoint declares them.
+	DeclaredLargeBatch int64 `json:"declared_large_batch"`
 }
 
 func readLoaders() (l loaders) {

@@ -4,11 +4,17 @@ import importlib.util
 from pathlib import Path
 from typing import Any
 
-from .worker.faults import Fault
+from .hub import Source
+from .worker.faults import Fault, refusing
 
 Message = dict[str, Any]
 
-_NEEDS = {"config": ("torch", "transformers"), "transformers": ("torch", "transformers"), "vllm": ("torch", "vllm")}
+_NEEDS = {
+    "hub": ("huggingface_hub",),
+    "config": ("torch", "transformers"),
+    "transformers": ("torch", "transformers"),
+    "vllm": ("torch", "vllm"),
+}
 
 
 def answer(request: Message) -> Message:
@@ -16,16 +22,14 @@ def answer(request: Message) -> Message:
     for package in _NEEDS[request["by"]]:
         if importlib.util.find_spec(package) is None:
             raise Fault("unable", f"it has no {package}")
-    try:
+    with refusing(Exception):  # a model's constructor may raise anything
         return {"result": _list(request)}
-    except ImportError as error:  # a release that is too old, or half installed
-        raise Fault("unable", str(error)) from None
-    except Exception as error:  # a model's constructor may raise anything
-        cause = str(error) if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: {error}"
-        raise Fault("input", " ".join(cause.split())) from None
 
 
 def _list(request: Message) -> Message:
+    if request["by"] == "hub":
+        source = Source(request["name"], request["beside"], revision=request["revision"] or None)
+        return {"folder": str(source.folder), "has_all_weights": source.has_all_weights()}
     if request["by"] == "config":
         from tuna_torch.models.outline_weights import describe
 
@@ -40,8 +44,8 @@ def _list(request: Message) -> Message:
         from .engines.vllm.listing import list_ranks
 
         return list_ranks(folder, asked, dtype, request["ranks"], request["expert_parallel"])
-    import torch
-
     from tuna_torch.models.assembly import list_layers
+    from tuna_torch.models.keywords import Keywords
+    from tuna_torch.models.options import Options
 
-    return list_layers(folder, asked, dtype and getattr(torch, dtype), request["unfused"])
+    return list_layers(folder, Options(**asked), Keywords.sort({"dtype": dtype}), request["unfused"])

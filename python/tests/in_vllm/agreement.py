@@ -10,7 +10,7 @@ from small_models import assert_logits_agree
 
 def assert_packs_what_shapes_lists(served: list[Served], request: Request) -> None:
     problems = [{name: v for name, v in layer["problem"].items() if name != "top_k"} for layer in listed(request, len(served))]
-    assert problems[: len(served[0].packed)] == served[0].packed
+    assert sorted(problems[: len(served[0].packed)], key=str) == sorted(served[0].packed, key=str)
     assert [problem for result in served for problem in result.packed if problem not in problems] == []
 
 

@@ -28,6 +28,7 @@ class Request:
     environment: Mapping[str, str] = field(default_factory=dict)
     card: GPU | None = None
     is_compiled: bool = False
+    multiplies_in_pytorch: bool = False  # in spite of a card
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Served:
     parameters: list[str]
     log: list[str]
     caches: list[tuple[str, list[float], list[float]]]  # each attention layer's type, and its scales for keys and values
+    events: list[str]  # of a request that multiplies in PyTorch in spite of a card
 
 
 def platform() -> str:
@@ -63,7 +65,7 @@ def serve(request: Request) -> Served:
 
     ranks = torch.distributed.get_world_size()
     options = {"quantization": "tuna", "enforce_eager": True, "max_model_len": 64, **request.options}
-    with _without_a_card(request), _log() as log, torch.no_grad():
+    with _without_a_card(request) as events, _log() as log, torch.no_grad():
         arguments = EngineArgs(str(request.folder), skip_tokenizer_init=True, tensor_parallel_size=ranks, **options)
         try:
             config = arguments.create_engine_config()
@@ -74,15 +76,14 @@ def serve(request: Request) -> Served:
             try:
                 model = get_model(vllm_config=config)
                 names = [name for name, _ in model.named_parameters()]
-                return Served(
-                    _logits(model, config, request.is_compiled), _weights(model), _packed(model), names, log, _caches(model)
-                )
+                logits = _logits(model, config, request.is_compiled)
+                return Served(logits, _weights(model), _packed(model), names, log, _caches(model), events)
             finally:
                 destroy_model_parallel()
 
 
 @contextlib.contextmanager
-def _without_a_card(request: Request) -> Iterator[None]:
+def _without_a_card(request: Request) -> Iterator[list[str]]:
     from host_attention import HostLatentAttention
 
     with contextlib.ExitStack() as patches:
@@ -96,9 +97,31 @@ def _without_a_card(request: Request) -> Iterator[None]:
             replacements |= {f"{plugin}.{module}.runs_in_pytorch": lambda: False for module in ("rank", "options")}
             replacements[f"{plugin}.rank.locate"] = lambda _: torch.device("cpu")
             replacements[f"{plugin}.rank.card_of"] = lambda _: request.card
+        events: list[str] = []
+        if request.multiplies_in_pytorch:
+            replacements |= _watching_a_first_start(events)
         for name, replacement in replacements.items():
             patches.enter_context(mock.patch(name, replacement))
-        yield
+        yield events
+
+
+def _watching_a_first_start(events: list[str]) -> dict[str, Any]:
+    from tuna_autotuner.command import lines
+    from tuna_torch.runtime.packer import Packer
+
+    def watched_lines(arguments: list[str], stdin: str) -> Iterator[str]:
+        yield from lines(arguments, stdin)
+        if arguments[0] == "first-start":
+            events.append("the tuner has ended")
+
+    class WatchedPacker(Packer):
+        def _pack(self, *arguments: Any) -> Any:
+            self.in_pytorch = True
+            if self.device.type != "meta":
+                events.append("a weight is packed")
+            return super()._pack(*arguments)
+
+    return {"tuna_autotuner.command.lines": watched_lines, "tuna_autotuner.engines.vllm.rank.Packer": WatchedPacker}
 
 
 def _route(gates: Tensor, ids: Tensor, unused: Tensor, scores: Tensor, renormalize: bool, *rest: Any, **options: Any) -> None:

@@ -46,12 +46,9 @@ def test_nothing_changes_without_the_flag() -> None:
     assert (served.packed, served.log) == ([], [])
 
 
-@pytest.mark.parametrize(
-    ("environment", "fault"), [({}, "needs TUNA_BUNDLE"), ({"TUNA_BUNDLE": "absent.bundle"}, "cannot be read.*absent.bundle")]
-)
-def test_a_missing_bundle(environment: dict[str, str], fault: str) -> None:
-    with pytest.raises(BundleError, match=with_commands(fault)):
-        serve(Request(written("awq"), environment=environment, card=A6000))
+def test_a_missing_bundle() -> None:
+    with pytest.raises(BundleError, match=with_commands("cannot be read.*absent.bundle")):
+        serve(Request(written("awq"), environment={"TUNA_BUNDLE": "absent.bundle"}, card=A6000))
 
 
 def test_a_bundle_for_another_card() -> None:

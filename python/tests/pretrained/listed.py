@@ -15,6 +15,8 @@ from tuning import TUNA
 import tuna_torch as tuna
 from tuna_autotuner import command
 from tuna_torch.models.assembly import list_layers
+from tuna_torch.models.keywords import Keywords
+from tuna_torch.models.options import Options
 
 Row = Mapping[str, Any]
 
@@ -51,16 +53,20 @@ def load(folder: Path, unfused: bool = False, **options: Any) -> Any:
     rows = _unfused_rows(folder, options) if unfused else tuna.problems(folder, **options)
     with tempfile.TemporaryDirectory() as scratch:
         model = tuna.from_pretrained(folder, bundle_of(rows, Path(scratch)), device="cpu", **options)
+    # A layer that has 8-bit activations is packed for those, and its twin serves the small batches.
+    largest = [row for row in rows if row["problem"]["m"] == rows[-1]["problem"]["m"]]
     listed: Counter[str] = Counter()
-    for row in rows:
-        listed[_spelt(row["problem"])] += row["count"] * (row["problem"]["m"] == 1)
+    for row in largest:
+        listed[_spelt(row["problem"])] += row["count"]
+        if "act_quant" in row["problem"]:
+            listed[_spelt({**row["problem"], "act_quant": "none"})] -= row["count"]
     assert Counter(_spelt(module.problem) for module in model.modules() if isinstance(module, tuna.Weight)) == listed
     return model
 
 
 def _unfused_rows(folder: Path, options: Mapping[str, Any]) -> list[Row]:
     """This is `tuna shapes --unfused`, less the seconds that its own Python takes to start."""
-    listing = list_layers(folder, options, None, unfused=True)
+    listing = list_layers(folder, Options(**options), Keywords(), unfused=True)
     arguments = ["shapes", str(folder), "--for=transformers", "--json", "--listed"]
     return json.loads(command.run(arguments, json.dumps(listing)))["results"]
 

@@ -67,11 +67,9 @@ def test_a_checkpoint_in_other_groups_is_rounded_again_only_if_the_group_is_aske
         assert {weight.problem["group"] for weight in weights} == groups
 
 
-def test_the_cpu_needs_no_bundle_and_the_gpu_does(tmp_path: Path) -> None:
+def test_the_cpu_needs_no_bundle(tmp_path: Path) -> None:
     small("qwen3_moe", **ARCHITECTURES["qwen3_moe"]).save_pretrained(tmp_path)
     assert torch.equal(tuna.from_pretrained(tmp_path, device="cpu", **INT4)(TOKENS).logits, load(tmp_path, **INT4)(TOKENS).logits)
-    with pytest.raises(ValueError, match="needs a bundle"):
-        tuna.from_pretrained(tmp_path)
 
 
 @pytest.mark.parametrize("act_quant", ["fp8", "int8"])

@@ -149,7 +149,7 @@ def test_settings_in_a_sidecar_with_a_byte_order_mark(gptq: Path, bundle: tuna.B
 
 def test_wrong_arguments_and_damaged_files(gptq: Path, bundle: tuna.Bundle) -> None:
     with pytest.raises(FileNotFoundError, match=r"has no config\.json"):
-        tuna.from_pretrained("meta-llama/Llama-3.1-8B", bundle)
+        tuna.from_pretrained(gptq / "absent", bundle)
     with pytest.raises(ValueError, match=r"must pick one of .*: format=int4 group=128"):
         tuna.from_pretrained(gptq, bundle, format="nf4")
     with pytest.raises(tuna.NotInBundleError, match="act=bf16"):

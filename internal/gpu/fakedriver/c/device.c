@@ -50,7 +50,7 @@ int cuGetErrorString(int status, const char** text) {
 }
 
 int cuDriverGetVersion(int* version) {
-  *version = 13000;
+  *version = setting("FAKE_CUDA_VERSION", 13000);
   return SUCCESS;
 }
 

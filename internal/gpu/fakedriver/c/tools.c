@@ -92,6 +92,13 @@ static void checksum(Function* function, const Word* args) {
 
 static void read_only(Function* function, const Word* args) { *clock_us += FLOOR_US; }
 
+static void trusting_energy(Function* function, const Word* args) {
+  Word* result = args[3].p;
+  result[0].f = result[1].f = 1;
+}
+
+static void find_nothing(Function* function, const Word* args) {}
+
 Kernel* find_tool(const char* symbol) {
   static const struct {
     const char* name;
@@ -101,7 +108,9 @@ Kernel* find_tool(const char* symbol) {
       {"checksum", checksum}, {"read_only", read_only}, {"check_zeros", check_zeros},
   };
   for (size_t i = 0; i < sizeof tools / sizeof *tools; i++) {
-    if (strcmp(symbol, tools[i].name) == 0) return tools[i].kernel;
+    if (strcmp(symbol, tools[i].name) != 0) continue;
+    if (!setting("FAKE_CUDA_TRUSTING", 0)) return tools[i].kernel;
+    return tools[i].kernel == energy ? trusting_energy : find_nothing;
   }
   return NULL;
 }

@@ -25,6 +25,18 @@ class Fault(BaseException):
         return {"fault": self.kind, "detail": self.detail, **self.more}
 
 
+@contextmanager
+def refusing(*kinds: type[Exception]) -> Iterator[None]:
+    """Takes these kinds of error to be about the user's input."""
+    try:
+        yield
+    except ImportError as error:  # a release that is too old, or half installed
+        raise Fault("unable", str(error)) from None
+    except kinds as error:
+        cause = str(error) if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: {error}"
+        raise Fault("input", " ".join(cause.split())) from None
+
+
 class Rejected(BaseException):
     """A failure that is one config's own, and leaves the process sound."""
 

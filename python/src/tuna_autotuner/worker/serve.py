@@ -36,6 +36,10 @@ def answerer(role: str) -> Callable[[Message], Message]:
         from ..lister import answer
 
         return answer
+    if role == "contender":
+        from ..compare.contender import Contender
+
+        return Contender().answer
     from .host import Host
 
     return Host().answer

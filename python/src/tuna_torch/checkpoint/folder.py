@@ -17,7 +17,7 @@ class Folder:
         self.path = path
         refuse_adapter(path)
         if not (path / "config.json").is_file():
-            raise FileNotFoundError(f"{path} has no config.json: give a model's folder on this machine")
+            raise FileNotFoundError(f"{path} has no config.json: give a model's folder, or its name on the Hub")
         self._files = {name: file for file in map(_open, self._shards()) for name in file.keys()}  # noqa: SIM118 (no dict)
         self._names = sorted(self._files)
         self.unread = set(self._names)

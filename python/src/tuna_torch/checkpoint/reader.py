@@ -11,7 +11,7 @@ from ..weights.bits import join_nibbles, split_fields, split_nibbles
 from ..weights.quantized import Quantized, Values
 from .eight_bits import read_fp8, read_int8
 from .layouts import from_awq, from_bitsandbytes, from_gptq, from_mxfp4, from_nvfp4
-from .settings import METHODS
+from .settings import METHODS, method_of
 
 Tensors = Mapping[str, Tensor]
 
@@ -21,7 +21,7 @@ PLAIN_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 OF_ACTIVATIONS = {"input_scale", "input_zero_point", "input_global_scale", "output_scale", "k_scale", "v_scale"}
 
 # Any bits are valid codes in these, so listing a model's problems need not look at them.
-_PACKED_CODES = ("qweight", "weight_packed")
+PACKED_CODES = ("qweight", "weight_packed")
 
 
 class LayerError(ValueError):
@@ -42,7 +42,7 @@ class Reader:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings
-        self.method = str(settings.get("quant_method", "")).lower().replace("-", "_")
+        self.method = method_of(settings)
         if self.method and self.method not in METHODS:
             raise ValueError(f"tuna cannot read checkpoints of the method {self.method!r}")
         if settings.get("transform_config") or settings.get("rotation") or settings.get("rotation_config"):
@@ -137,7 +137,7 @@ class Reader:
 
 def _moved(name: str, tensor: Tensor, device: torch.device) -> Tensor:
     """For the meta device, only the codes lose their values. The rest decide a weight's format, and whether it is sound."""
-    return tensor.to(device) if device.type != "meta" or name in _PACKED_CODES else tensor
+    return tensor.to(device) if device.type != "meta" or name in PACKED_CODES else tensor
 
 
 def _signed_bytes(words: Tensor) -> Tensor:

@@ -15,6 +15,10 @@ DEFAULT_FORMAT: str = _SHARED["default_format"]
 DEFAULT_GROUPS: dict[str, int] = _SHARED["default_groups"]
 LARGE_BATCH: int = _SHARED["large_batch"]
 """The least batch whose activations are rounded, unless the user says otherwise."""
+DECLARED_LARGE_BATCH: int = _SHARED["declared_large_batch"]
+"""The same where the checkpoint declares them. An engine rounds those always, and above 128 tokens 16 bits lose to it."""
+BESIDE_THE_CONFIG = ["adapter_config.json", *(sidecar["file"] for sidecar in _SHARED["sidecars"])]
+"""The files that may change what a checkpoint's tensors mean."""
 
 
 def quantization_settings(folder: Path) -> Mapping[str, Any]:
@@ -28,6 +32,10 @@ def quantization_settings(folder: Path) -> Mapping[str, Any]:
         if (folder / sidecar["file"]).is_file():
             return {"quant_method": sidecar["method"], **read_json(folder / sidecar["file"])}
     return {}
+
+
+def method_of(settings: Mapping[str, Any]) -> str:
+    return str(settings.get("quant_method", "")).lower().replace("-", "_")
 
 
 def refuse_adapter(folder: Path) -> None:

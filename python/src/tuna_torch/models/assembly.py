@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,11 @@ from ..checkpoint.folder import Folder
 from ..checkpoint.reader import Reader
 from ..checkpoint.settings import quantization_settings
 from ..runtime.layers import SixteenBitWarning
-from ..runtime.packer import Packer
+from ..runtime.packer import Packer, Rounding
 from .conversion import choose_target
-from .outline import build_outline, read_config
+from .keywords import Keywords
+from .options import Options
+from .outline import build_outline_with, read_config
 from .reading import ModelReader
 from .replacing import Replacements
 from .saving import forbid_saving
@@ -27,45 +28,51 @@ from .spare import is_spare
 _OF_THE_CACHE = re.compile(r"\.([qkv]|kv|prob)_(scale|zero_point)$")
 
 
-def list_layers(path: Path, asked: Mapping[str, Any], dtype: torch.dtype | None, unfused: bool = False) -> dict[str, Any]:
-    return Assembly(path, None, torch.device("meta"), asked, dtype, in_pytorch=True, unfused=unfused).listing()
+def list_layers(path: Path, options: Options, keywords: Keywords, unfused: bool = False) -> dict[str, Any]:
+    return Assembly(path, options, keywords, torch.device("meta"), in_pytorch=True, unfused=unfused).listing()
 
 
 class Assembly:
-    """Reads and packs a folder's layers. `asked` picks a format, and `packing` has the `Packer`'s options."""
+    """Reads and packs a folder's layers. A bundle that the user gave is also the `chooser` of a 16-bit model's format."""
 
     def __init__(
         self,
         path: Path,
-        bundle: Bundle | None,
+        options: Options,
+        keywords: Keywords,
         device: torch.device,
-        asked: Mapping[str, Any],
-        dtype: torch.dtype | None,
+        bundle: Bundle | None = None,
+        chooser: Bundle | None = None,
+        *,
         strict: bool = False,
-        **packing: Any,
+        in_pytorch: bool = False,
+        unfused: bool = False,
     ) -> None:
         self._folder = Folder(path)
         self._device = device
         settings = quantization_settings(path)
-        self._is_quantized = bool(settings)
-        reader = Reader(settings)
-        target = choose_target(bundle, self._is_quantized, asked, "format=, group= and zeros=")
-        self._outline = build_outline({**read_config((path / "config.json").read_bytes()), "name_or_path": str(path)})
-        self._dtype = _activations(self._outline.config, dtype)
-        weights = ModelReader(self._outline, self._folder, reader, target, device)
-        self._replacements = Replacements(self._outline, weights, Packer(bundle, device, self._dtype, **packing), strict)
+        target = choose_target(chooser, bool(settings), options.weights, "format=, group= and zeros=")
+        weights_reader = Reader(settings)
+        self._outline, self._keywords = _outline(path, keywords)
+        self._dtype = keywords.dtype or _stored_dtype(self._outline.config)
+        self._rounding = options.rounding(settings)
+        # A listing has each layer once, and the command adds those with 8-bit activations.
+        rounding = Rounding() if device.type == "meta" else self._rounding
+        packer = Packer(bundle, device, self._dtype, rounding, in_pytorch, unfused)
+        weights = ModelReader(self._outline, self._folder, weights_reader, target, device)
+        self._replacements = Replacements(self._outline, weights, packer, strict)
         if not self._replacements.parameters:
             raise ValueError(f"{path} has no layer that tuna can run")
 
     def listing(self) -> dict[str, Any]:
         self._load_the_rest()  # for its checks
-        return self._replacements.listing.as_json(self._outline.config.model_type)
+        return self._replacements.listing.as_json(self._outline.config.model_type, self._rounding)
 
     def model(self) -> Any:
         model = self._load_the_rest()
         self._replacements.put_in(model)
         forbid_saving(model)
-        if (self._folder.path / "generation_config.json").is_file():
+        if "generation_config" not in self._keywords and (self._folder.path / "generation_config.json").is_file():
             model.generation_config = transformers.GenerationConfig.from_pretrained(self._folder.path)
         if left := self._replacements.listing.describe_left():
             warnings.warn(f"besides embeddings, routers and the head, these stay in 16 bits: {left}", SixteenBitWarning, 3)
@@ -81,7 +88,7 @@ class Assembly:
             tensors |= {name: self._blank(t.shape) for name, t in tensors.items() if t.dim() > 1 and t.is_floating_point()}
         tensors |= {name: self._blank(self._outline.get_parameter(name).shape) for name in self._replacements.parameters}
         model, report = type(self._outline).from_pretrained(
-            None, config=self._outline.config, state_dict=tensors, dtype=self._dtype, output_loading_info=True
+            None, config=self._outline.config, state_dict=tensors, dtype=self._dtype, output_loading_info=True, **self._keywords
         )
         if report["missing_keys"]:
             raise ValueError(f"{folder.path} lacks {min(report['missing_keys'])}, or has it quantised where tuna cannot run it")
@@ -95,9 +102,11 @@ class Assembly:
         return torch.zeros((), dtype=self._dtype).expand(shape)
 
 
-def _activations(config: Any, asked: torch.dtype | None) -> torch.dtype:
+def _outline(path: Path, keywords: Keywords) -> tuple[Any, dict[str, Any]]:
+    text = keywords.config.to_json_string(use_diff=False) if keywords.config else (path / "config.json").read_bytes()
+    return build_outline_with({**read_config(text), "name_or_path": str(path)}, keywords.for_the_model)
+
+
+def _stored_dtype(config: Any) -> torch.dtype:
     stored = config.get_text_config().dtype or config.dtype
-    dtype = asked or (torch.float16 if stored == torch.float16 else torch.bfloat16)
-    if dtype not in (torch.float16, torch.bfloat16):
-        raise TypeError(f"dtype is {dtype!r}, and must be torch.float16 or torch.bfloat16")
-    return dtype
+    return torch.float16 if stored == torch.float16 else torch.bfloat16

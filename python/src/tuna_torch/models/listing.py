@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..runtime.ops import Weight
+from ..runtime.packer import Rounding
 from .targets import block_and_path, for_every_block
 
 
@@ -26,5 +27,6 @@ class Listing:
     def describe_left(self) -> str:
         return ", ".join(f"{name} ({count})" for name, count in self.left.items())
 
-    def as_json(self, model_type: str) -> dict[str, Any]:
-        return {"model_type": model_type, "layers": self.layers, "left": self.describe_left()}
+    def as_json(self, model_type: str, rounding: Rounding) -> dict[str, Any]:
+        activations = {"act_quant": rounding.asked, "declared": rounding.declared, "act_quant_from": rounding.start}
+        return {"model_type": model_type, "layers": self.layers, "left": self.describe_left(), **activations}

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -36,13 +37,19 @@ def _read_object(entries: dict[str, Any]) -> Any:
 
 
 def build_outline(settings: dict[str, Any]) -> Any:
+    return build_outline_with(settings, {})[0]
+
+
+def build_outline_with(settings: dict[str, Any], keywords: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The user's keywords override the config. It also returns those that the config has no use for."""
     model_class = _model_class(settings)
     if model_class is None:
         raise UnknownArchitectureError(
             f"transformers {transformers.__version__} has no class for it, and a checkpoint's own code is never run"
         )
+    config, unused = model_class.config_class.from_dict(settings, **keywords, return_unused_kwargs=True)
     with torch.device("meta"):
-        return model_class(model_class.config_class.from_dict(settings)).eval()
+        return model_class(config).eval(), unused
 
 
 def _model_class(settings: dict[str, Any]) -> Any:

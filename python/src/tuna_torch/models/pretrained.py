@@ -1,71 +1,78 @@
 """The way from a checkpoint to a running model. Only this needs transformers, so it imports the rest late."""
 
+import dataclasses
 import json
+import logging
 import os
-from pathlib import Path
+from collections.abc import Mapping
+from importlib import metadata
 from typing import Any
 
 import torch
 
-from tuna_autotuner import command
+from tuna_autotuner import first_start, hub
 from tuna_bundle import Bundle
 
-from ..checkpoint.settings import LARGE_BATCH
-from ..runtime.kernel import locate
+from ..checkpoint.settings import BESIDE_THE_CONFIG
+from ..runtime.kernel import card_of, locate
+from .keywords import Keywords
+from .options import Options, variable
 
 
 def from_pretrained(
-    folder: str | os.PathLike[str],
+    model: str | os.PathLike[str],
     bundle: Bundle | str | os.PathLike[str] | None = None,
     *,
+    tune_time: str | float | None = None,
     format: str | None = None,
     group: int | None = None,
     zeros: bool | None = None,
-    dtype: torch.dtype | None = None,
     act_quant: str | None = None,
-    act_quant_from: int = LARGE_BATCH,
-    device: torch.device | str = "cuda",
+    act_quant_from: int | None = None,
+    device: torch.device | str | None = None,
     strict: bool = False,
+    **keywords: Any,
 ) -> Any:
-    """Returns a folder's transformers model on the GPU, with its linear layers and experts run by the bundle's kernels.
+    """Returns a transformers model on the GPU, with its linear layers and experts run by tuna's kernels.
 
-    A quantised checkpoint keeps its values. A 16-bit one is quantised to the bundle's format, a layer at a time.
-    `format`, `group` and `zeros` pick one of the bundle's formats, for every layer that is stored in another.
-    `dtype` is float16 if the config says so, and otherwise bfloat16. With `strict`, an untuned shape is an error.
-    `act_quant` is "fp8" or "int8", and rounds the activations of batches of `act_quant_from` tokens or more.
+    `model` is a folder or a name on the Hugging Face Hub. With no `bundle`, the first call tunes for `tune_time`, such as
+    "30s" or 0, and later ones use the cache. Other keywords, such as `dtype` and `revision`, are those of transformers.
+
+    A quantised checkpoint keeps its values. A 16-bit one is quantised to int8, or to the bundle's format.
+    `format`, `group` and `zeros` pick another, for every layer that is not stored in it.
+    `act_quant` is "none", "fp8" or "int8", and rounds the activations of batches of `act_quant_from` tokens or more.
+    By default it is what the checkpoint declares. With `strict`, an untuned shape is an error.
 
     With device="cpu", PyTorch multiplies the same values. That needs no GPU and no bundle, and is for checking quality.
     """
     from .assembly import Assembly
 
-    in_pytorch = torch.device(device).type == "cpu"
-    if bundle is None and not in_pytorch:
-        raise ValueError('from_pretrained needs a bundle, tuned from `tuna shapes FOLDER --for transformers`, or device="cpu"')
+    options = Options.or_variables(format, group, act_quant, zeros=zeros, act_quant_from=act_quant_from)
+    given = Keywords.sort(keywords)
+    place = given.device(device)
+    in_pytorch = place.type == "cpu"
+    if not in_pytorch:
+        place = locate(place)
+    bundle = bundle or variable("TUNA_BUNDLE")
     if bundle is not None and not isinstance(bundle, Bundle):
-        bundle = Bundle(bundle)
-    assembly = Assembly(
-        Path(folder).expanduser(),
-        bundle,
-        torch.device("cpu") if in_pytorch else locate(device),
-        {"format": format, "group": group, "zeros": zeros},
-        dtype,
-        strict=strict,
-        in_pytorch=in_pytorch,
-        act_quant=act_quant and act_quant.lower(),
-        act_quant_from=act_quant_from,
-    )
-    return assembly.model()
+        bundle = Bundle(os.path.expanduser(bundle))  # noqa: PTH111 (a bundle keeps its path as it was given)
+    source = _fetch(model, given)
+    chooser = bundle
+    if bundle is None and not in_pytorch:
+        budget = variable("TUNA_TUNE_TIME") if tune_time is None else str(tune_time)
+        bundle = _cached_bundle(source, options, given, place, budget)
+    return Assembly(source.folder, options, given, place, bundle, chooser, strict=strict, in_pytorch=in_pytorch).model()
 
 
 def problems(
-    folder: str | os.PathLike[str],
+    model: str | os.PathLike[str],
     *,
     format: str | None = None,
     group: int | None = None,
     zeros: bool | None = None,
-    dtype: torch.dtype | None = None,
     act_quant: str | None = None,
-    act_quant_from: int = LARGE_BATCH,
+    act_quant_from: int | None = None,
+    **keywords: Any,
 ) -> list[dict[str, Any]]:
     """Returns what `from_pretrained` will ask of a bundle with these options, as the rows of `tuna shapes --json`.
 
@@ -73,8 +80,25 @@ def problems(
     """
     from .assembly import list_layers
 
-    path = Path(folder).expanduser().absolute()
-    listing = list_layers(path, {"format": format, "group": group, "zeros": zeros}, dtype)
-    # The command names the layers, gives them their batch sizes, and holds them to the kernels' rules.
-    arguments = ["shapes", str(path), "--for", "transformers", "--json", "--listed", f"--act-quant={act_quant or ''}"]
-    return json.loads(command.run(arguments, json.dumps({**listing, "act_quant_from": act_quant_from})))["results"]
+    options = Options.or_variables(format, group, act_quant, zeros=zeros, act_quant_from=act_quant_from)
+    given = Keywords.sort(keywords)
+    folder = _fetch(model, given).folder
+    return json.loads(first_start.shapes(folder, "transformers", list_layers(folder, options, given), "--json"))["results"]
+
+
+def _fetch(model: str | os.PathLike[str], given: Keywords) -> hub.Source:
+    source = hub.Source(model, [*BESIDE_THE_CONFIG, "generation_config.json"], **given.for_the_hub)
+    source.fetch_weights()
+    return source
+
+
+def _cached_bundle(source: hub.Source, options: Options, given: Keywords, device: torch.device, budget: str | None) -> Bundle:
+    from .assembly import list_layers
+
+    def listing() -> Mapping[str, Any]:
+        return list_layers(source.folder, options, given)
+
+    identity = [source.version(), dataclasses.asdict(options), given.describe(), metadata.version("transformers")]
+    log = logging.getLogger("tuna").warning  # Python shows nothing less by default, and the user is kept waiting
+    start = first_start.FirstStart("transformers", source.folder, identity, card_of(device), device.index or 0, budget, log)
+    return start.bundle(listing)

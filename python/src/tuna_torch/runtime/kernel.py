@@ -37,6 +37,8 @@ def locate(device: torch.device | str) -> torch.device:
     device = torch.device(device)
     if device.type != "cuda":
         raise ValueError(f"tuna's kernels run on a CUDA device, not on {device}")
+    if not torch.cuda.is_available():
+        raise RuntimeError(f"tuna's kernels need an NVIDIA GPU, and PyTorch {torch.__version__} finds none")
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
 
 

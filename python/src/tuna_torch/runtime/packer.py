@@ -1,7 +1,7 @@
 """Packs a model's weights, with as much of each layer in its kernel as there is code for."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from ..checkpoint.settings import LARGE_BATCH
 from ..weights.quantized import Quantized
 from ..weights.slicing import gate_rows_first, take_rows
 from .gates import Gate
+from .kernel import card_of
 from .ops import ACTS, Weight, pack, problem_of
 from .pytorch import pack_for_pytorch
 
@@ -35,30 +36,42 @@ class Packed:
     factors: Tensor | None = None
 
 
+@dataclass(frozen=True)
+class Rounding:
+    """Batches of `start` tokens or more have 8-bit activations, in the layers that can.
+
+    The user has `asked` for a type, or else the checkpoint has `declared` one for some formats. A bundle may lack those.
+    """
+
+    asked: str | None = None
+    declared: Mapping[str, str] = field(default_factory=dict)
+    start: int = LARGE_BATCH
+
+    def check(self, bundle: Bundle) -> None:
+        if self.asked and not any(family.attributes.get("act_quant") == self.asked for family in bundle.families):
+            raise NotInBundleError(
+                f"{bundle.path} has nothing for {self.asked} activations: "
+                f"give `tuna shapes` --act-quant {self.asked}, then tune and export again"
+            )
+
+
 @dataclass
 class Packer:
     """A bundle decides what is fused. Without one, all is that the kernels can take, unless `unfused` is set.
 
-    With `act_quant`, batches from `act_quant_from` up have 8-bit activations, in the layers that can.
     With `in_pytorch`, PyTorch multiplies the weights. That needs no bundle.
     """
 
     bundle: Bundle | None
     device: torch.device
     dtype: torch.dtype
-    act_quant: str | None = None
-    act_quant_from: int = LARGE_BATCH
+    rounding: Rounding = field(default_factory=Rounding)
     in_pytorch: bool = False
     unfused: bool = False
 
     def __post_init__(self) -> None:
-        if self.act_quant not in (None, "fp8", "int8"):
-            raise ValueError(f"act_quant is {self.act_quant!r}, and must be 'fp8' or 'int8'")
-        if self.act_quant and self.bundle and self.act_quant not in self._values_of("act_quant"):
-            raise NotInBundleError(
-                f"{self.bundle.path} has nothing for {self.act_quant} activations: "
-                f"give `tuna shapes` --act-quant {self.act_quant}, then tune and export again"
-            )
+        if self.bundle:
+            self.rounding.check(self.bundle)
 
     def pack(self, layer: Unpacked, **attributes: Any) -> Packed:
         """The kernel adds the bias, if there is one that does."""
@@ -92,8 +105,9 @@ class Packer:
         return self._has_shape(joined) and not (may_be_unfused and all(map(self._has_shape, parts)))
 
     def _pack(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Weight:
-        if self.act_quant and self._can_round(weight, bias, attributes):
-            attributes = {**attributes, "act_quant": self.act_quant, "act_quant_from": self.act_quant_from}
+        act_quant = self.rounding.asked or self.rounding.declared.get(weight.attributes["format"])
+        if act_quant and self._can_round(weight, bias, {**attributes, "act_quant": act_quant}):
+            attributes = {**attributes, "act_quant": act_quant, "act_quant_from": self.rounding.start}
         if self.in_pytorch:
             return pack_for_pytorch(weight, self.device, bias=bias, act=ACTS[self.dtype], **attributes)
         assert self.bundle is not None
@@ -103,11 +117,12 @@ class Packer:
         return any(self._families(weight, bias, attributes)) if self.bundle else not self.unfused
 
     def _can_round(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> bool:
-        if self.bundle:
-            return any(self._families(weight, bias, {**attributes, "act_quant": self.act_quant}))
+        if self.bundle:  # which may have such code only for another card
+            archs = {family.arch for family in self._families(weight, bias, attributes)}
+            return bool(archs) and (self.in_pytorch or card_of(self.device).arch in archs)
         # An 8-bit code less its zero point needs 9 bits.
         is_too_wide = weight.attributes["format"] == "int8" and "zeros" in weight.attributes
-        return self.act_quant in weight.format.act_quants and not is_too_wide
+        return self.rounding.asked in weight.format.act_quants and not is_too_wide
 
     def _has_shape(self, layer: Unpacked) -> bool:
         """Reports whether a linear layer of this very size was tuned, on any card."""

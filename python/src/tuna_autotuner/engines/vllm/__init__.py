@@ -1,4 +1,4 @@
-"""The vLLM plugin behind `TUNA_BUNDLE=model.bundle vllm serve MODEL --quantization tuna`."""
+"""The vLLM plugin behind `vllm serve MODEL --quantization tuna`."""
 
 
 def register() -> None:

@@ -47,11 +47,11 @@ class TunaConfig(QuantizationConfig):
     def maybe_update_config(self, model_name: str, hf_config: Any = None, revision: str | None = None) -> None:
         from .cache_scales import cache_scheme
         from .headers import Checkpoint
-        from .options import Options
+        from .options import Settings
 
         self._checkpoint = Checkpoint(model_name, revision)
         self.kv_cache_scheme = cache_scheme(self._checkpoint)
-        self._options = Options.from_environment(self._checkpoint)
+        self._settings = Settings.from_environment(self._checkpoint)
 
     def apply_vllm_mapper(self, hf_to_vllm_mapper: Any) -> None:
         self._checkpoint.rename(hf_to_vllm_mapper)
@@ -75,5 +75,5 @@ class TunaConfig(QuantizationConfig):
         from .rank import Rank
 
         if self.rank is None:
-            self.rank = Rank(self._checkpoint, self._options)
+            self.rank = Rank(self._checkpoint, self._settings)
         return method_for(self.rank, self, layer, prefix)

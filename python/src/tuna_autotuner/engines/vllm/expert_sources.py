@@ -1,7 +1,8 @@
 """The two ways in which vLLM loads a block's experts, each ending in the stacks of their two products."""
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from tuna_torch.runtime.packer import Unpacked
 from tuna_torch.weights.quantized import Values
 from tuna_torch.weights.slicing import take_columns, take_rows
 
+from .builder import Builder
 from .headers import Stored, is_plain
 from .inbox import Inbox
 from .rank import Rank
@@ -64,27 +66,31 @@ class OneByOne:
                 self._inbox.parts[self._local_ids[expert], shard_id][name] = tensor
         return self._local_ids[expert_id] >= 0
 
-    def read(self) -> tuple[Unpacked, Unpacked]:
-        parts = self._inbox.close()
+    def read(self, builder: Builder) -> tuple[Unpacked, Unpacked]:
+        parts = self._inbox.received()
         hidden, inner = self._sizes.hidden, self._sizes.inner
         whole_inner = inner * self._moe.tp_size
         first = inner * self._moe.tp_rank
-
-        def read(expert: int, shard: str, n: int, k: int) -> Quantized:
-            if (expert, shard) not in parts:
-                raise ValueError(f"the checkpoint lacks {shard} of this rank's expert {expert}")
-            return self._rank.convert(self._rank.read(parts.pop((expert, shard)), n, k))
-
-        rows = torch.arange(first, first + inner)
-        shards = ("w1", "w3") if self._moe.is_act_and_mul else ("w1",)
         experts = range(self._sizes.experts)
-        ups = ([take_rows(read(expert, shard, whole_inner, hidden), rows) for shard in shards] for expert in experts)
-        downs = ([take_columns(read(expert, "w2", hidden, whole_inner), first, inner)] for expert in experts)
+
+        def read(shard: str, n: int, k: int) -> Iterator[Quantized]:
+            if lacking := [expert for expert in experts if (expert, shard) not in parts]:
+                raise ValueError(f"the checkpoint lacks {shard} of this rank's expert {lacking[0]}")
+            return builder.read_experts([parts[expert, shard] for expert in experts], n, k)
+
+        rows = torch.arange(first, first + inner, device=builder.device)
+        shards = ("w1", "w3") if self._moe.is_act_and_mul else ("w1",)
+        by_expert = zip(*(read(shard, whole_inner, hidden) for shard in shards), strict=True)
+        ups = ([part if inner == whole_inner else take_rows(part, rows) for part in expert] for expert in by_expert)
+        downs = ([take_columns(expert, first, inner)] for expert in read("w2", hidden, whole_inner))
         return stack_parts(ups), stack_parts(downs)
+
+    def close(self) -> None:
+        self._inbox.close()
 
 
 class GptOssStacks:
-    """vLLM's gpt-oss cuts out the rank's share of all experts itself, and copies it into parameters of that size."""
+    """vLLM's gpt-oss cuts out the rank's share of all experts itself. They all stay on the host until they are packed."""
 
     def __init__(self, rank: Rank, layer: Any, stored: Stored, sizes: Sizes) -> None:
         self._rank = rank
@@ -93,44 +99,49 @@ class GptOssStacks:
         if not self._is_plain and rank.checkpoint.reader.method != "mxfp4":
             raise ValueError(_AS_ONE_TENSOR)
         self._in_checkpoint = {name for name, _ in stored}
+        self._tensors: dict[str, Tensor] = {}
         if sizes.inner % 32:
             raise ValueError(f"each rank would hold k = {sizes.inner}, which is not a multiple of 32: use expert parallelism")
         for product, n, k in ("w13", 2 * sizes.inner, sizes.hidden), ("w2", sizes.hidden, sizes.inner):
             self._add(f"{product}_bias", torch.zeros(sizes.experts, n, dtype=rank.dtype))
-            if self._is_plain:  # on the host, so that the card never holds more than one block in 16 bits
-                device = "meta" if rank.is_listing else "cpu"
+            if self._is_plain:  # vLLM copies these into their parameters
+                device = "meta" if rank.device.type == "meta" else "cpu"
                 self._add(f"{product}_weight", torch.empty(sizes.experts, n, k, dtype=rank.dtype, device=device))
-            else:  # a listing checks the scales' values too
-                device = "cpu" if rank.is_listing else rank.device
-                self._add(f"{product}_weight", torch.empty(sizes.experts, n, k // 2, dtype=torch.uint8))
-                self._add(f"{product}_weight_scale", torch.empty(sizes.experts, n, k // 32, dtype=torch.uint8, device=device))
+            else:  # it hands these over, still mapped from their files, so a view of one byte stands for each
+                byte = torch.zeros((), dtype=torch.uint8)
+                self._add(f"{product}_weight", byte.expand(sizes.experts, n, k // 2))
+                self._add(f"{product}_weight_scale", byte.expand(sizes.experts, n, k // 32))
 
     def _add(self, name: str, data: Tensor) -> None:
         if name not in self._in_checkpoint:  # vLLM would leave the parameter as it is, and say nothing
             raise ValueError(f"the checkpoint lacks its {name}")
         parameter = nn.Parameter(data, requires_grad=False)
-        parameter.weight_loader = self._receive
+        parameter.weight_loader = functools.partial(self._receive, name)
         self._layer.register_parameter(name, parameter)
+        self._tensors[name] = data
 
-    def _receive(self, param: nn.Parameter, loaded_weight: Tensor, **unused: Any) -> None:
+    def _receive(self, name: str, param: nn.Parameter, loaded_weight: Tensor, **unused: Any) -> None:
         self._rank.check_shapes()
         if loaded_weight.shape != param.shape:
             raise ValueError(f"gpt-oss's experts come with shape {list(loaded_weight.shape)}, and need {list(param.shape)}")
-        param.data.copy_(loaded_weight)
+        self._tensors[name] = loaded_weight.to(param.dtype)
 
-    def read(self) -> tuple[Unpacked, Unpacked]:
-        return self._stack("w13"), self._stack("w2")
+    def read(self, builder: Builder) -> tuple[Unpacked, Unpacked]:
+        return self._stack("w13", builder), self._stack("w2", builder)
 
-    def _stack(self, product: str) -> Unpacked:
-        weights = self._take(f"{product}_weight")
+    def _stack(self, product: str, builder: Builder) -> Unpacked:
+        weights = self._tensors[f"{product}_weight"]
         experts: Iterable[Quantized | Values]
         if self._is_plain:
             experts = map(Values, weights)
         else:
-            experts = map(from_mxfp4, weights.unflatten(-1, (-1, 16)), self._take(f"{product}_weight_scale"))
-        return Unpacked(stack([self._rank.convert(expert) for expert in experts]), self._take(f"{product}_bias"))
+            scales = self._tensors[f"{product}_weight_scale"]
+            if builder.device.type != "meta":  # a listing checks the scales' values too
+                scales = scales.to(builder.device)
+            experts = map(from_mxfp4, weights.to(builder.device).unflatten(-1, (-1, 16)), scales)
+        return Unpacked(stack([builder.convert(expert) for expert in experts]), self._tensors[f"{product}_bias"])
 
-    def _take(self, name: str) -> Tensor:
-        data = getattr(self._layer, name).data
-        delattr(self._layer, name)
-        return data
+    def close(self) -> None:
+        for name in self._tensors:
+            delattr(self._layer, name)
+        self._tensors.clear()

@@ -1,5 +1,6 @@
 """vLLM's routed experts on `moe`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,10 +10,13 @@ from torch.nn import functional
 from vllm.model_executor.layers.fused_moe import FusedMoEMethodBase
 
 from tuna_torch.checkpoint.reader import naming
+from tuna_torch.models.listing import Listing
 from tuna_torch.models.targets import block_and_path
 from tuna_torch.runtime.experts import Routed
 from tuna_torch.runtime.gates import Gate, gate_of, gated, gelu_tanh
+from tuna_torch.runtime.packer import Packed
 
+from .builder import Builder
 from .expert_sources import GptOssStacks, OneByOne, Sizes
 from .headers import Checkpoint, Stored
 from .rank import Rank
@@ -67,16 +71,23 @@ class TunaExpertsMethod(FusedMoEMethodBase):
         source = GptOssStacks if self.moe.has_bias else OneByOne
         with naming(self._prefix):
             self._source = source(self._rank, layer, self._stored, sizes)
-        self._rank.expect({"n": hidden_size, "k": intermediate_size_per_partition, "experts": num_experts})
+        shape = {"n": hidden_size, "k": intermediate_size_per_partition, "experts": num_experts}
+        self._rank.expect(shape, functools.partial(self._list, layer))
 
     def process_weights_after_loading(self, layer: Any) -> None:
-        activation = ACTIVATIONS[layer.activation.value]
+        up, down = self._build(layer, self._rank.builder)
+        self._source.close()
+        layer.routed = Routed(up, down, ACTIVATIONS[layer.activation.value], layer.expert_map)
+        self._rank.served([up.weight, down.weight])
+
+    def _list(self, layer: Any, builder: Builder, listing: Listing) -> None:
+        for product in self._build(layer, builder):
+            # A token may pick every expert of the rank, but no more.
+            listing.add([self._prefix], product.weight, min(self.moe.experts_per_token, product.weight.shape[0]))
+
+    def _build(self, layer: Any, builder: Builder) -> tuple[Packed, Packed]:
         with naming(self._prefix):
-            up, down = self._rank.pack_experts(*self._source.read(), gate_of(activation))
-        layer.routed = Routed(up, down, activation, layer.expert_map)
-        # A token may pick every expert of the rank, but no more.
-        top_k = min(self.moe.experts_per_token, up.weight.shape[0])
-        self._rank.served(self._prefix, [up.weight, down.weight], top_k)
+            return builder.pack_experts(*self._source.read(builder), gate_of(ACTIVATIONS[layer.activation.value]))
 
     def get_fused_moe_quant_config(self, layer: nn.Module) -> None:
         return None  # it describes weights to vLLM's own kernels

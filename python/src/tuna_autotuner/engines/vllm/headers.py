@@ -4,16 +4,16 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
 from vllm.transformers_utils.config import get_safetensors_params_metadata
 
 from tuna_torch.checkpoint.folder import names_under
 from tuna_torch.checkpoint.reader import PLAIN_DTYPES, Reader
-from tuna_torch.checkpoint.settings import quantization_settings, refuse_adapter
+from tuna_torch.checkpoint.settings import BESIDE_THE_CONFIG, quantization_settings, refuse_adapter
+
+from ...hub import Source
 
 _CACHE_SCALE = re.compile(r"\.(([qkv]|kv|prob)_|[kv]_cache\.)scale$")
 _DTYPES = {
@@ -44,8 +44,9 @@ class Checkpoint:
     """`model` is a folder, or a name on the Hugging Face hub."""
 
     def __init__(self, model: str, revision: str | None) -> None:
-        is_local = Path(model).is_dir()
-        self.folder = Path(model if is_local else snapshot_download(model, revision=revision, allow_patterns="*.json"))
+        source = Source(model, BESIDE_THE_CONFIG, revision=revision)
+        self.folder = source.folder
+        self.version = source.version()
         refuse_adapter(self.folder)
         settings = quantization_settings(self.folder)
         self.is_quantized = bool(settings)

@@ -45,6 +45,7 @@ class Inbox:
         headers = [("weight", Header(dtype))] if is_plain(stored) else stored
         self._headers = {name: header for name, header in headers if name not in _NOT_THE_WEIGHTS}
         self._parameters: list[str] = []
+        self._is_in_checkpoint = bool(stored)
 
     def open(self, receive: Callable[..., Any], prefix: str = "") -> None:
         """Adds a parameter for each tensor. vLLM calls `receive` with the tensor's name, then as it calls any weight loader."""
@@ -56,16 +57,23 @@ class Inbox:
             self._parameters.append(prefix + name.replace(".", "_"))
             self._layer.register_parameter(self._parameters[-1], parameter)
 
-    def close(self) -> dict[Hashable, dict[str, Tensor]]:
-        """Removes the parameters, and hands over the tensors."""
-        for name in self._parameters:
-            delattr(self._layer, name)
-        parts, self.parts = self.parts, defaultdict(dict)
+    @property
+    def was_passed_over(self) -> bool:
+        """vLLM builds some layers that it then drops, such as those of a vision tower that is turned off."""
+        return self._is_in_checkpoint and not self.parts
+
+    def received(self) -> dict[Hashable, dict[str, Tensor]]:
         # A weight may read without one of its tensors, such as g_idx, and be wrong.
-        lost = self._headers.keys() - OF_ACTIVATIONS - {name for tensors in parts.values() for name in tensors}
+        lost = self._headers.keys() - OF_ACTIVATIONS - {name for tensors in self.parts.values() for name in tensors}
         if lost:
             raise ValueError(f"vLLM did not load its {', '.join(sorted(lost))}")
-        return dict(parts)
+        return dict(self.parts)
+
+    def close(self) -> None:
+        """Removes the parameters, and lets go of the tensors."""
+        for name in self._parameters:
+            delattr(self._layer, name)
+        self.parts.clear()
 
 
 def _axis_of_rows(name: str, header: Header) -> int | None:

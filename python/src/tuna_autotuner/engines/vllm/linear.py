@@ -1,5 +1,6 @@
 """vLLM's linear layers on `gemm`."""
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ from vllm.model_executor.parameter import ModelWeightParameter
 
 from tuna_torch import Quantized, Weight, matmul
 from tuna_torch.checkpoint.reader import naming
-from tuna_torch.weights.quantized import Values
+from tuna_torch.models.listing import Listing
 from tuna_torch.weights.slicing import fuse, take_columns, take_rows
 
+from .builder import Builder
 from .headers import Stored
 from .inbox import Inbox
 from .rank import Rank
@@ -43,28 +45,32 @@ class TunaLinearMethod(LinearMethodBase):
         self._vllm_loader: Callable[..., None] = extra_weight_attrs["weight_loader"]
         self._inbox = Inbox(layer, self._stored, params_dtype)
         self._inbox.open(self._receive)
-        self._rank.expect({"n": self._n, "k": self._k})
+        self._rank.expect({"n": self._n, "k": self._k}, functools.partial(self._list, layer))
 
     def _receive(self, name: str, param: nn.Parameter, loaded_weight: Tensor, loaded_shard_id: Hashable = None) -> None:
         self._rank.check_shapes()
         self._inbox.parts[loaded_shard_id][name] = loaded_weight
 
     def process_weights_after_loading(self, layer: Any) -> None:
-        with naming(self._prefix):
-            parts = {shard: self._read(tensors) for shard, tensors in self._inbox.close().items()}
-            layer.weight = self._pieces(self._shares(layer, parts))
-        self._rank.served(self._prefix, [piece for piece in layer.weight.pieces if isinstance(piece, Weight)])
+        pieces = self._build(layer, self._rank.builder)
+        self._inbox.close()
+        layer.weight = pieces
+        self._rank.served(pieces.packed())
 
     def apply(self, layer: nn.Module, x: Tensor, bias: Tensor | None = None) -> Tensor:
         y = layer.weight(x)
         return y if bias is None else y.add_(bias)
 
-    def _read(self, tensors: dict[str, Tensor]) -> Quantized | Tensor:
-        """A part stays a tensor if the checkpoint keeps it in 16 bits, beside others that it quantises."""
-        part = self._rank.read(tensors, None, self._whole_k)
-        if isinstance(part, Values) and part.stored_as is None and self._rank.target is None:
-            return part.values.to(self._rank.device, self._rank.dtype)
-        return self._rank.convert(part)
+    def _list(self, layer: Any, builder: Builder, listing: Listing) -> None:
+        if self._inbox.was_passed_over:
+            return
+        for weight in self._build(layer, builder).packed():
+            listing.add([self._prefix], weight)
+
+    def _build(self, layer: Any, builder: Builder) -> "Pieces":
+        with naming(self._prefix):
+            parts = {shard: builder.read(tensors, self._whole_k) for shard, tensors in self._inbox.received().items()}
+            return _pieces(self._shares(layer, parts), builder)
 
     def _shares(self, layer: Any, parts: dict[Hashable, Quantized | Tensor]) -> list[Quantized | Tensor]:
         """Returns what this rank holds of each part, in the order of the layer's rows."""
@@ -97,14 +103,6 @@ class TunaLinearMethod(LinearMethodBase):
         self._vllm_loader(share, whole, *([] if shard is None else [shard]))
         return share.data.flatten()
 
-    def _pieces(self, shares: Sequence[Quantized | Tensor]) -> "Pieces":
-        quantized = [share for share in shares if isinstance(share, Quantized)]
-        if len(quantized) < len(shares) or any(share.attributes != quantized[0].attributes for share in quantized):
-            return Pieces([_dense(share) if isinstance(share, Tensor) else self._rank.pack(share) for share in shares], None)
-        fused, factors = fuse(quantized)
-        by_row = factors.repeat_interleave(torch.tensor([share.n for share in quantized]))
-        return Pieces([self._rank.pack(fused)], None if (factors == 1).all() else by_row.to(self._rank.device))
-
 
 class Pieces(nn.Module):
     """A layer's weight: one piece, or one for each part if their formats differ. `factors` are `fuse`'s, for each row."""
@@ -114,15 +112,27 @@ class Pieces(nn.Module):
         self.pieces = nn.ModuleList(pieces)
         self.register_buffer("factors", factors)
         # Latent attention reads these from a layer's weight.
-        packed = next(piece for piece in pieces if isinstance(piece, Weight))
+        packed = self.packed()[0]
         self.dtype = packed.dtype
         self.device = packed.device
+
+    def packed(self) -> list[Weight]:
+        return [piece for piece in self.pieces if isinstance(piece, Weight)]
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.contiguous()
         products = [matmul(x, piece) if isinstance(piece, Weight) else piece(x) for piece in self.pieces]
         y = products[0] if len(products) == 1 else torch.cat(products, dim=-1)
         return y if self.factors is None else y.mul_(self.factors)
+
+
+def _pieces(shares: Sequence[Quantized | Tensor], builder: Builder) -> Pieces:
+    quantized = [share for share in shares if isinstance(share, Quantized)]
+    if len(quantized) < len(shares) or any(share.attributes != quantized[0].attributes for share in quantized):
+        return Pieces([_dense(share) if isinstance(share, Tensor) else builder.pack(share) for share in shares], None)
+    fused, factors = fuse(quantized)
+    by_row = factors.repeat_interleave(torch.tensor([share.n for share in quantized]))
+    return Pieces([builder.pack(fused)], None if (factors == 1).all() else by_row.to(builder.device))
 
 
 def _dense(values: Tensor) -> nn.Linear:

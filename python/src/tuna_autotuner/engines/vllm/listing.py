@@ -23,9 +23,7 @@ from tuna_torch.models.conversion import choose_target
 from ...worker.faults import Fault
 from . import register
 from .config import NAME
-from .experts import TunaExpertsMethod
 from .headers import Checkpoint
-from .linear import TunaLinearMethod
 
 
 def list_ranks(folder: Path, asked: Mapping[str, Any], dtype: str | None, ranks: int, expert_parallel: bool) -> dict[str, Any]:
@@ -77,10 +75,7 @@ def _list_rank(config: Any, rank: int) -> dict[str, Any]:
             model = initialize_model(vllm_config=config)
         with _unable_on(RuntimeError):  # which is what comes of asking for a value on the meta device
             get_model_loader(config.load_config).load_weights(model, config.model_config)
-        for layer in list(model.modules()):
-            if isinstance(getattr(layer, "quant_method", None), TunaLinearMethod | TunaExpertsMethod):
-                layer.quant_method.process_weights_after_loading(layer)
-    return config.quant_config.rank.listing.as_json(config.model_config.hf_config.model_type)
+        return config.quant_config.rank.list_layers("give a format")
 
 
 @contextlib.contextmanager

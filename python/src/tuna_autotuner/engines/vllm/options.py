@@ -9,6 +9,7 @@ from typing import Any
 from vllm.platforms import current_platform
 
 from tuna_bundle import Bundle, BundleError
+from tuna_torch.models.options import Options, variable
 
 from .headers import Checkpoint
 
@@ -17,40 +18,30 @@ _LOAD_FORMATS = ("auto", "hf", "safetensors")
 
 
 @dataclass(frozen=True)
-class Options:
+class Settings:
     """Read once, in the server's first process: workers on other machines lack its environment and its folder."""
 
     bundle_path: Path | None
-    format: str | None
-    group: int | None
-    act_quant: str | None
+    tune_time: str | None
+    options: Options
 
     @classmethod
-    def from_environment(cls, checkpoint: Checkpoint) -> "Options":
-        path = os.environ.get("TUNA_BUNDLE", "")
-        format_, group, act_quant = map(_setting, ("TUNA_FORMAT", "TUNA_GROUP", "TUNA_ACT_QUANT"))
-        if group is not None and not group.isdecimal():
-            raise ValueError(f"TUNA_GROUP is {group!r}, and must be a whole number")
+    def from_environment(cls, checkpoint: Checkpoint) -> "Settings":
+        options = Options.or_variables()
+        path = variable("TUNA_BUNDLE")
         bundle_path = Path(path).expanduser().absolute() if path else None
-        options = cls(bundle_path, format_, None if group is None else int(group), act_quant)
-        flags = ["--tp", "RANKS", *options.shapes_flags()]
-        if bundle_path is None:
-            if runs_in_pytorch():
-                return options
-            raise BundleError(how_to_tune("--quantization tuna needs TUNA_BUNDLE, which is not set", checkpoint, flags))
-        try:
-            Bundle(bundle_path)
-        except OSError as error:
-            raise BundleError(how_to_tune(f"TUNA_BUNDLE cannot be read ({error})", checkpoint, flags)) from None
-        return options
-
-    def shapes_flags(self) -> list[str]:
-        values = {"--format": self.format, "--group": self.group, "--act-quant": self.act_quant}
-        return [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
+        if bundle_path:
+            try:
+                Bundle(bundle_path)
+            except OSError as error:
+                flags = ["--tp", "RANKS", *shapes_flags(options)]
+                raise BundleError(how_to_tune(f"TUNA_BUNDLE cannot be read ({error})", checkpoint, flags)) from None
+        return cls(bundle_path, variable("TUNA_TUNE_TIME"), options)
 
 
-def _setting(variable: str) -> str | None:
-    return os.environ.get(variable, "").strip().lower() or None
+def shapes_flags(options: Options) -> list[str]:
+    values = {"--format": options.format, "--group": options.group, "--act-quant": options.act_quant}
+    return [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
 
 
 def runs_in_pytorch() -> bool:
@@ -61,7 +52,7 @@ def runs_in_pytorch() -> bool:
 def how_to_tune(fault: str, checkpoint: Checkpoint, flags: list[str]) -> str:
     shapes = shlex.join(["tuna", "shapes", str(checkpoint.folder), "--for", "vllm", *flags])
     return (
-        f"{fault}\nTo make a bundle, run these on the card that will serve, and set TUNA_BUNDLE=model.bundle:\n"
+        f"{fault}\nUnset TUNA_BUNDLE, and the server tunes for itself. Or make a bundle on the card that will serve:\n"
         f"    {shapes} > model.yaml\n"
         "    tuna tune --shapes model.yaml\n"
         "    tuna export --shapes model.yaml --format bundle -o model.bundle"

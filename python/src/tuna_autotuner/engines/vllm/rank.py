@@ -1,113 +1,128 @@
 """What the layers of one worker share: the bundle, the card, and the count of how each is served."""
 
-import contextlib
+import dataclasses
+import functools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+import vllm
 from vllm.config import get_current_vllm_config
 from vllm.logger import init_logger
 
 from tuna_bundle import Bundle, NotInBundleError
-from tuna_torch import Quantized, Weight
-from tuna_torch.models.conversion import Target, choose_target, convert
+from tuna_torch import Weight
+from tuna_torch.models.conversion import Target, choose_target
 from tuna_torch.models.listing import Listing
-from tuna_torch.runtime.gates import Gate
 from tuna_torch.runtime.kernel import card_of, locate
 from tuna_torch.runtime.ops import ACTS
-from tuna_torch.runtime.packer import Packed, Packer, Unpacked
-from tuna_torch.weights.quantized import Values
+from tuna_torch.runtime.packer import Packer
 
+from ...first_start import FirstStart
+from .builder import Builder
 from .headers import Checkpoint
-from .options import Options, how_to_tune, refuse_unsupported, runs_in_pytorch
+from .options import Settings, how_to_tune, refuse_unsupported, runs_in_pytorch, shapes_flags
 
 logger = init_logger("vllm.tuna")  # vLLM prints only the loggers under its own name
+
+ListLayer = Callable[[Builder, Listing], None]
 
 
 class Rank:
     """Made as the model's first layer is built, which is before any weight is read."""
 
-    def __init__(self, checkpoint: Checkpoint, options: Options) -> None:
-        config = get_current_vllm_config()
-        refuse_unsupported(config)
+    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+        self._config = get_current_vllm_config()
+        refuse_unsupported(self._config)
         self.checkpoint = checkpoint
-        self.dtype = config.model_config.dtype
-        in_pytorch = runs_in_pytorch()
-        self.device = torch.device(config.load_config.device or "cpu") if in_pytorch else locate("cuda")
-        self.is_listing = self.device.type == "meta"
-        self._bundle = Bundle(options.bundle_path) if options.bundle_path else None
-        self._shapes_flags = _shapes_flags(config, options)
-        self._families = self._bundle.families if self._bundle else []
-        self.target = self._choose_target(options)
+        self.dtype = self._config.model_config.dtype
+        self._settings = settings
+        self._options = settings.options
+        self._rounding = settings.options.rounding(checkpoint.reader.settings)
+        self._in_pytorch = runs_in_pytorch()
+        self.device = torch.device(self._config.load_config.device or "cpu") if self._in_pytorch else locate("cuda")
+        self._given = Bundle(settings.bundle_path) if settings.bundle_path else None
+        self._families = self._given.families if self._given else []
+        self.target = self._choose_target()
         if self.target:  # so that a repaired bundle rounds the model as this one does
-            options = replace(options, format=self.target.rounding["format"], group=self.target.rounding.get("group", 0))
-            self._shapes_flags = _shapes_flags(config, options)
-        if not in_pytorch:
-            self._keep_code_for_the_card()
-        with self._explaining():
-            self._packer = Packer(self._bundle, self.device, self.dtype, options.act_quant, in_pytorch=in_pytorch)
-        # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
-        config.additional_config["tuna_bundle"] = " ".join([self._bundle.digest if self._bundle else "", *options.shapes_flags()])
+            rounded_to = self.target.rounding
+            self._options = dataclasses.replace(self._options, format=rounded_to["format"], group=rounded_to.get("group", 0))
+        if self._given:
+            self._check_given_bundle()
         self.listing = Listing()
-        self._unchecked_shapes: list[dict[str, int]] = []
-        self._unpacked = 0
+        self._layers: list[ListLayer] = []
+        self._shapes: list[dict[str, int]] = []
+        self._has_checked_shapes = False
         self._served: Counter[str] = Counter()
 
-    def _keep_code_for_the_card(self) -> None:
-        assert self._bundle is not None
-        card = card_of(self.device)
-        self._families = [family for family in self._families if family.arch == card.arch]
-        if not self._families:
-            raise self._misfit(f"{self._bundle.path} has no code for this card, {card.name} (sm_{card.arch})")
-
-    def expect(self, shape: dict[str, int]) -> None:
-        """Counts a layer that will be packed. The bundle should have its shape."""
-        self._unchecked_shapes.append(shape)
-        self._unpacked += 1
-
-    def check_shapes(self) -> None:
-        """Called once the whole model is built. A tune that was cut short lacks a few shapes; another split, half or more."""
-        layers, self._unchecked_shapes = self._unchecked_shapes, []
-        missing = [shape for shape in layers if not any(family.tuned(None, shape) for family in self._families)]
-        if self._bundle and missing and 2 * len(missing) >= len(layers):
-            example = " ".join(f"{name}={size}" for name, size in missing[0].items())
-            raise self._misfit(
-                f"{self._bundle.path} is for another model or another --tp: "
-                f"it lacks the shapes of {len(missing)} of the {len(layers)} layers, such as {example}"
-            )
-
-    def read(self, tensors: Mapping[str, Tensor], n: int | None, k: int) -> Quantized | Values:
-        """Reads one module of the checkpoint, whole, on the card."""
-        return self.checkpoint.reader.read(tensors, n, k, self.device)
-
-    def convert(self, weight: Quantized | Values) -> Quantized:
-        return convert(weight, self.target, self.device, "give a format" if self.is_listing else "set TUNA_FORMAT")
-
-    def pack(self, weight: Quantized) -> Weight:
-        with self._explaining():
-            return self._packer.pack(Unpacked(weight)).weight
-
-    def pack_experts(self, up: Unpacked, down: Unpacked, gate: Gate | None) -> tuple[Packed, Packed]:
-        with self._explaining():
-            return self._packer.pack_experts(up, down, gate)
-
-    @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _check_given_bundle(self) -> None:
+        assert self._given is not None
+        if not self._in_pytorch:
+            card = card_of(self.device)
+            self._families = [family for family in self._families if family.arch == card.arch]
+            if not self._families:
+                raise self._misfit(f"{self._given.path} has no code for this card, {card.name} (sm_{card.arch})")
         try:
-            yield
+            self._rounding.check(self._given)
         except NotInBundleError as error:
             raise self._misfit(str(error)) from None
 
-    def served(self, prefix: str, weights: Sequence[Weight], top_k: int | None = None) -> None:
+    def expect(self, shape: dict[str, int], list_layer: ListLayer) -> None:
+        """Counts a layer that will be packed. A given bundle should have its shape."""
+        self._shapes.append(shape)
+        self._layers.append(list_layer)
+
+    def check_shapes(self) -> None:
+        """Called once the whole model is built. A tune that was cut short lacks a few shapes; another split, half or more."""
+        if self._given is None or self._has_checked_shapes:
+            return
+        self._has_checked_shapes = True
+        missing = [shape for shape in self._shapes if not any(family.tuned(None, shape) for family in self._families)]
+        if missing and 2 * len(missing) >= len(self._shapes):
+            example = " ".join(f"{name}={size}" for name, size in missing[0].items())
+            raise self._misfit(
+                f"{self._given.path} is for another model or another --tp: "
+                f"it lacks the shapes of {len(missing)} of the {len(self._shapes)} layers, such as {example}"
+            )
+
+    def list_layers(self, remedy: str = "set TUNA_FORMAT") -> dict[str, Any]:
+        """Call it once every layer has its tensors, and before any is packed."""
+        packer = Packer(None, torch.device("meta"), self.dtype, in_pytorch=True)
+        builder = Builder(self.checkpoint.reader, self.target, packer, remedy, self._misfit)
+        for list_layer in self._layers:
+            list_layer(builder, self.listing)
+        return self.listing.as_json(self._config.model_config.hf_config.model_type, self._rounding)
+
+    @functools.cached_property
+    def builder(self) -> Builder:
+        """The first layer to be packed asks for it. So a first start tunes while the weights are still on the host."""
+        bundle = self._given if self._given or self._in_pytorch else self._first_start().bundle(self.list_layers)
+        self._layers.clear()
+        # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
+        self._config.additional_config["tuna_bundle"] = f"{bundle and bundle.digest} {self._settings.options}"
+        packer = Packer(bundle, self.device, self.dtype, self._rounding, in_pytorch=self._in_pytorch)
+        return Builder(self.checkpoint.reader, self.target, packer, "set TUNA_FORMAT", self._misfit)
+
+    def _first_start(self) -> FirstStart:
+        config = self._config
+        identity = [
+            self.checkpoint.version,
+            dataclasses.asdict(self._settings.options),
+            [vllm.__version__, self.dtype, config.model_config.hf_config.to_dict()],
+            [config.parallel_config.rank, config.parallel_config.world_size, self._shapes],
+        ]
+        card = card_of(self.device)
+        largest_batch = config.scheduler_config.max_num_batched_tokens
+        tune_time = self._settings.tune_time
+        return FirstStart(
+            "vllm", self.checkpoint.folder, identity, card, self.device.index or 0, tune_time, logger.info, largest_batch
+        )
+
+    def served(self, weights: Sequence[Weight]) -> None:
         """Counts a layer that is packed, and reports after the last."""
-        for weight in weights:
-            self.listing.add([prefix], weight, top_k)
         self._served["tuned" if all(weight.tuned for weight in weights) else "near"] += 1
-        self._unpacked -= 1
-        if self._unpacked == 0:
+        if self._served.total() == len(self._shapes):
             self._report()
 
     def _report(self) -> None:
@@ -121,21 +136,19 @@ class Rank:
             f": {left}" if left else "",
         )
 
-    def _choose_target(self, options: Options) -> Target | None:
-        asked = {"format": options.format, "group": options.group}
+    def _choose_target(self) -> Target | None:
         try:
-            return choose_target(self._bundle, self.checkpoint.is_quantized, asked, "TUNA_FORMAT and TUNA_GROUP")
+            return choose_target(self._given, self.checkpoint.is_quantized, self._options.weights, "TUNA_FORMAT and TUNA_GROUP")
         except ValueError as error:
-            if self._bundle is None:
+            if self._given is None:
                 raise
             raise self._misfit(str(error)) from None
 
     def _misfit(self, fault: str) -> NotInBundleError:
-        return NotInBundleError(how_to_tune(fault, self.checkpoint, self._shapes_flags))
-
-
-def _shapes_flags(config: Any, options: Options) -> list[str]:
-    flags = ["--tp", str(config.parallel_config.tensor_parallel_size), "--act", ACTS[config.model_config.dtype]]
-    if config.parallel_config.enable_expert_parallel:
-        flags.append("--ep")
-    return flags + options.shapes_flags()
+        if self._given is None:
+            return NotInBundleError(fault)
+        parallel = self._config.parallel_config
+        flags = ["--tp", str(parallel.tensor_parallel_size), "--act", ACTS[self.dtype]]
+        if parallel.enable_expert_parallel:
+            flags.append("--ep")
+        return NotInBundleError(how_to_tune(fault, self.checkpoint, flags + shapes_flags(self._options)))

@@ -1,0 +1,121 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tuna-autotuner/tuna/internal/model/config"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
+)
+
+// addRounded lists shapes a second time for the large batches, with 8-bit activations: those that were asked for,
+// or else those that the checkpoint declares.
+func (c *conversion) addRounded(file *shapesFile, gemm *rules.Rules) error {
+	if c.ActQuant == "" {
+		c.addDeclared(file)
+		return nil
+	}
+	actQuant, err := gemm.Value("act_quant", c.ActQuant)
+	if err != nil || actQuant == "none" {
+		return err
+	}
+	if len(c.largeBatches()) == 0 {
+		return input.Errorf("--act-quant is for batches of %d or more: give --for, or such a --batch", c.leastRounded())
+	}
+	var refusal error
+	count := len(file.shapes)
+	for i := range count {
+		if refusal = c.round(file, i, actQuant, c.servingCards()); refusal != nil {
+			c.note("keeps 16-bit activations: %v", refusal)
+		}
+	}
+	if len(file.shapes) == count {
+		return refusal
+	}
+	return nil
+}
+
+// addDeclared passes over the shapes that cannot take such activations, or gain nothing by them on the cards at hand.
+func (c *conversion) addDeclared(file *shapesFile) {
+	if len(c.declared) == 0 || len(c.largeBatches()) == 0 {
+		return
+	}
+	if c.Target == "" {
+		c.note("the checkpoint quantises activations too; gemm and moe keep them in 16 bits, unless you give --act-quant")
+		return
+	}
+	cards := c.servingCards()
+	if cards == nil && c.Cards != nil {
+		cards = c.Cards()
+	}
+	for i, s := range file.shapes {
+		actQuant, isDeclared := c.declared[rules.Spell(s.attributes["format"])]
+		if !isDeclared {
+			continue
+		}
+		if refusal := c.round(file, i, actQuant, cards); refusal != nil {
+			c.note("keeps 16-bit activations: %v", refusal)
+		}
+	}
+}
+
+// round adds a shape's twin, unless its kernel refuses that on every one of the cards.
+func (c *conversion) round(file *shapesFile, index int, actQuant any, cards []gpus.Spec) error {
+	twin := file.shapes[index]
+	twin.sizes = maps.Clone(twin.sizes)
+	twin.sizes["act_quant"] = actQuant
+	twin.batches = c.largeBatches()
+	if err := c.checkShape(twin); err != nil {
+		return err
+	}
+	if err := c.checkCards(twin, cards); err != nil {
+		return err
+	}
+	// A bundle that is made for one start is never asked for the large batches in 16 bits.
+	if small := c.batches()[:len(c.batches())-len(twin.batches)]; c.servingCards() != nil && len(small) > 0 {
+		file.shapes[index].batches = small
+	}
+	file.shapes = append(file.shapes, twin)
+	return nil
+}
+
+// checkCards takes a shape that checkShape has passed.
+func (c *conversion) checkCards(s shape, cards []gpus.Spec) (refusal error) {
+	kernel := c.kernels[s.kernel].Rules
+	problem := s.problem()
+	problem["m"] = s.batches[0]
+	problem, _ = kernel.Problem(problem)
+	for _, card := range cards {
+		err := kernel.Supports(problem, &card)
+		if err == nil {
+			return nil
+		}
+		refusal = input.Errorf("on the %s, %w", card.Name, err)
+	}
+	return refusal
+}
+
+// leastRounded is the least batch that gets 8-bit activations.
+func (c *conversion) leastRounded() int64 {
+	switch {
+	case c.Listed != nil:
+		return c.Listed.ActQuantFrom
+	case c.ActQuant == "":
+		return config.Loaders.DeclaredLargeBatch
+	}
+	return config.Loaders.LargeBatch
+}
+
+func (c *conversion) largeBatches() []int64 {
+	return slices.DeleteFunc(slices.Clone(c.batches()), func(batch int64) bool { return batch < c.leastRounded() })
+}
+
+// servingCards returns the card of the server that has listed the model, or nil.
+func (c *conversion) servingCards() []gpus.Spec {
+	if c.Listed == nil || c.Listed.Serving == nil {
+		return nil
+	}
+	return []gpus.Spec{c.Listed.Serving.Card}
+}

@@ -1,0 +1,1 @@
+"""One side of `tuna compare`: an engine with a model, with or without tuna."""
