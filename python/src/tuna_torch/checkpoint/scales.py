@@ -19,6 +19,8 @@ def in_float16(scales: Tensor) -> Tensor:
     """
     if not scales.is_floating_point() or not scales.half().isfinite().all():
         raise ValueError("scales must be floating-point numbers that fit in float16")
+    if scales.dtype == torch.float16:
+        return scales
     cast = scales.half()
     sizes = torch.linalg.vector_norm(scales.float(), dim=0)
     changes = torch.linalg.vector_norm(scales.float() - cast.float(), dim=0)

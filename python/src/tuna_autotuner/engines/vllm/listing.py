@@ -9,10 +9,12 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from vllm import EngineArgs, distributed
 from vllm.config import LoadConfig, VllmConfig, set_current_vllm_config
+from vllm.model_executor.layers.fused_moe import expert_map_manager
 from vllm.model_executor.model_loader import get_model_loader
 from vllm.model_executor.model_loader.utils import initialize_model
 from vllm.utils.torch_utils import set_default_torch_dtype
@@ -71,11 +73,22 @@ def _configure(arguments: Any) -> Any:
 
 def _list_rank(config: Any, rank: int) -> dict[str, Any]:
     with set_current_vllm_config(config), set_default_torch_dtype(config.model_config.dtype), _as_rank(config, rank):
-        with _unable_on(Exception), torch.device("meta"):
+        with _unable_on(Exception), torch.device("meta"), _expert_maps_on_the_host():
             model = initialize_model(vllm_config=config)
         with _unable_on(RuntimeError):  # which is what comes of asking for a value on the meta device
             get_model_loader(config.load_config).load_weights(model, config.model_config)
         return config.quant_config.rank.list_layers("give a format")
+
+
+def _expert_maps_on_the_host() -> contextlib.AbstractContextManager[Any]:
+    """vLLM reads a rank's map of experts as it builds a layer. Early releases make it on the default device."""
+    determine = expert_map_manager.determine_expert_map
+
+    def on_the_host(*arguments: Any, **options: Any) -> Any:
+        with torch.device("cpu"):
+            return determine(*arguments, **options)
+
+    return mock.patch.object(expert_map_manager, "determine_expert_map", on_the_host)
 
 
 @contextlib.contextmanager
