@@ -68,7 +68,9 @@ func (s *start) tuneAndExport(ctx context.Context, on shelf, scratch string) (st
 
 // predictAside works on a copy of the store, since times from a busy card would mislead the later search.
 func (t *tune) predictAside(ctx context.Context, scratch string) error {
-	t.Note("takes predicted configs, and will tune at a later start, since GPU %d is busy with %v", t.device.Index, t.run.Load)
+	if t.Budget > 0 {
+		t.Note("takes predicted configs, and will tune at a later start, since GPU %d is busy with %v", t.device.Index, t.run.Load)
+	}
 	aside := filepath.Join(scratch, "tuna.db")
 	if err := paramstore.Merge(aside, t.run.Store); err != nil {
 		return unusable{cause: err}

@@ -25,3 +25,9 @@ def gpu() -> Iterator[None]:
 def tuner(tmp_path_factory: pytest.TempPathFactory) -> Tuner:
     folder = tmp_path_factory.getbasetemp()
     return Tuner(folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder)
+
+
+@pytest.fixture
+def quick_first_start(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("TUNA_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("TUNA_TUNE_TIME", "0")

@@ -26,13 +26,18 @@ SMALL: dict[str, Any] = {
 }
 
 
-def test_the_readme_leads_to_text(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str]) -> None:
+def test_the_readme_leads_to_text(quick_first_start, tmp_path, monkeypatch, capsys) -> None:
     small("llama").save_pretrained(tmp_path / "MODEL")
     tokenizer().save_pretrained(tmp_path / "MODEL")
-    shell(documented("sh", "--for transformers", "README.md").replace("--for", "--batch 1,16 --for", 1), tmp_path)
     monkeypatch.chdir(tmp_path)
-    exec(documented("python", "from_pretrained", "README.md"), {})
+    names: dict[str, Any] = {}
+    exec(documented("python", "from_pretrained", "README.md"), names)
     assert re.search(r"A tuna is ?w\d+", capsys.readouterr().out)
+
+    later = tuna.from_pretrained("MODEL", strict=True)
+    for m in 1, 100, 700:
+        tokens = torch.randint(WORDS, (1, m), device="cuda")
+        assert torch.equal(later(tokens).logits, names["model"](tokens).logits)
 
 
 @pytest.mark.parametrize("call", ["tuna.from_pretrained", "tuna.swap_linears"])

@@ -87,6 +87,6 @@ def test_the_readme_leads_to_text(tmp_path: Path, monkeypatch: pytest.MonkeyPatc
     tokenizer().save_pretrained(tmp_path / "MODEL")
     monkeypatch.chdir(tmp_path)
     model = load(Path("MODEL"))
-    monkeypatch.setattr(tuna, "from_pretrained", lambda folder, bundle: model)
+    monkeypatch.setattr(tuna, "from_pretrained", lambda name: model)
     exec(documented("python", "from_pretrained", "README.md"), {})
     assert re.search(r"A tuna is ?w\d+", capsys.readouterr().out)
