@@ -41,7 +41,8 @@ def server(folder: Path) -> Iterator[str]:
     """Gives the address of a server with CUDA graphs and torch.compile, which needs none of vLLM's compiled ops."""
     port = free_port()
     options = f"""--quantization tuna --host 127.0.0.1 --port {port} --attention-backend TRITON_ATTN --max-logprobs {WORDS}
-        --max-model-len 128 --max-num-seqs 4 --max-num-batched-tokens 128 --gpu-memory-utilization 0.05 --kv-cache-memory-bytes {2**26}"""
+        --max-model-len 128 --max-num-seqs 4 --max-num-batched-tokens 128
+        --gpu-memory-utilization 0.05 --kv-cache-memory-bytes {2**26}"""
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", "model", *options.split()]
     paths = [str(HERE / "gpu/engine"), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     environment = {

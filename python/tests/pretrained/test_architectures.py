@@ -71,14 +71,12 @@ def test_generates_with_the_checkpoints_settings(tmp_path: Path) -> None:
 
 
 def test_a_pretrained_model_still_answers() -> None:
-    from huggingface_hub import snapshot_download
-
-    folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
-    model = load(folder, dtype=torch.float16)
-    words = AutoTokenizer.from_pretrained(folder)
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    model = load(name, dtype=torch.float16)
+    words = AutoTokenizer.from_pretrained(name)
     prompt = words("The capital of France is", return_tensors="pt")
     assert "Paris" in words.decode(model.generate(**prompt, max_new_tokens=3, do_sample=False)[0])
-    reference = rounded(AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float16), model, "int8")
+    reference = rounded(AutoModelForCausalLM.from_pretrained(name, dtype=torch.float16), model, "int8")
     assert_same_logits(model, reference, 2e-2)
 
 
