@@ -21,7 +21,7 @@ func (c *conversion) addRounded(file *shapesFile, gemm *rules.Rules) error {
 	if err != nil || actQuant == "none" {
 		return err
 	}
-	if len(c.largeBatches()) == 0 {
+	if !slices.ContainsFunc(c.batches(), c.isLarge) {
 		return input.Errorf("--act-quant is for batches of %d or more: give --for, or such a --batch", c.leastRounded())
 	}
 	var refusal error
@@ -39,11 +39,7 @@ func (c *conversion) addRounded(file *shapesFile, gemm *rules.Rules) error {
 
 // addDeclared passes over the shapes that cannot take such activations, or gain nothing by them on the cards at hand.
 func (c *conversion) addDeclared(file *shapesFile) {
-	if len(c.declared) == 0 || len(c.largeBatches()) == 0 {
-		return
-	}
-	if c.Target == "" {
-		c.note("the checkpoint quantises activations too; gemm and moe keep them in 16 bits, unless you give --act-quant")
+	if len(c.declared) == 0 || !slices.ContainsFunc(c.batches(), c.isLarge) {
 		return
 	}
 	cards := c.servingCards()
@@ -66,7 +62,15 @@ func (c *conversion) round(file *shapesFile, index int, actQuant any, cards []gp
 	twin := file.shapes[index]
 	twin.sizes = maps.Clone(twin.sizes)
 	twin.sizes["act_quant"] = actQuant
-	twin.batches = c.largeBatches()
+	batches := twin.batches
+	if batches == nil {
+		batches = c.batches()
+	}
+	small := slices.DeleteFunc(slices.Clone(batches), c.isLarge)
+	twin.batches = slices.DeleteFunc(slices.Clone(batches), func(batch int64) bool { return !c.isLarge(batch) })
+	if len(twin.batches) == 0 {
+		return nil
+	}
 	if err := c.checkShape(twin); err != nil {
 		return err
 	}
@@ -74,7 +78,7 @@ func (c *conversion) round(file *shapesFile, index int, actQuant any, cards []gp
 		return err
 	}
 	// A bundle that is made for one start is never asked for the large batches in 16 bits.
-	if small := c.batches()[:len(c.batches())-len(twin.batches)]; c.servingCards() != nil && len(small) > 0 {
+	if c.servingCards() != nil && len(small) > 0 {
 		file.shapes[index].batches = small
 	}
 	file.shapes = append(file.shapes, twin)
@@ -108,9 +112,7 @@ func (c *conversion) leastRounded() int64 {
 	return config.Loaders.LargeBatch
 }
 
-func (c *conversion) largeBatches() []int64 {
-	return slices.DeleteFunc(slices.Clone(c.batches()), func(batch int64) bool { return batch < c.leastRounded() })
-}
+func (c *conversion) isLarge(batch int64) bool { return batch >= c.leastRounded() }
 
 // servingCards returns the card of the server that has listed the model, or nil.
 func (c *conversion) servingCards() []gpus.Spec {

@@ -167,7 +167,7 @@ func (c *conversion) mixtureShapes(mix mixture, fusedShared int64) ([]shape, err
 		}
 		own["n"] = width
 	}
-	attributes, err := fitScales(mix.attributes, width, w.K, w.N)
+	attributes, err := c.fitScales(mix.attributes, width, w.K, w.N)
 	if err != nil {
 		return nil, err
 	}
@@ -205,18 +205,22 @@ const (
 )
 
 // fitScales returns a format's attributes for a rank that holds `width` of an expert's wholeWidth.
-// The engines halve a group of integers until it divides both sizes, but never cut a block.
-func fitScales(attributes rules.Values, width, wholeWidth, hidden int64) (rules.Values, error) {
+// The engines halve a group of integers until it divides both sizes, and vLLM does so with FP8's blocks.
+func (c *conversion) fitScales(attributes rules.Values, width, wholeWidth, hidden int64) (rules.Values, error) {
 	format, _ := attributes["format"].(string)
 	group, _ := attributes["group"].(int64)
 	if strings.HasSuffix(format, "_block") {
-		if edge := cmp.Or(group, engineGroup); width < wholeWidth && width%edge != 0 {
-			return nil, fmt.Errorf("each rank would hold n = %d, which cuts a scale block of %d in two, "+
-				"and the engines refuse that; give --ep, or fewer ranks", width, edge)
+		edge := cmp.Or(group, engineGroup)
+		if width == wholeWidth || width%edge == 0 {
+			return attributes, nil
 		}
-		return attributes, nil
-	}
-	if format == "int4" {
+		if format != "fp8_block" || c.Target != forVLLMMoE {
+			return nil, fmt.Errorf("each rank would hold n = %d, which cuts a scale block of %d in two, "+
+				"and tuna knows no file that the engine reads for that; give --ep, or fewer ranks", width, edge)
+		}
+		c.note("this split cuts the checkpoint's blocks of %d into finer ones, which vLLM 0.26 refuses to do", edge)
+		group = edge
+	} else if format == "int4" {
 		group = cmp.Or(group, engineGroup)
 	} else if format != "int8" || group == 0 {
 		return attributes, nil

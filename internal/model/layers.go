@@ -139,8 +139,12 @@ func (c *conversion) layers(m architecture.Model, gemm *rules.Rules) ([]layer, e
 // gemmFormat is the translation for gemm and moe, and keeps track of the formats that come with 8-bit activations.
 func (c *conversion) gemmFormat(s quantization.Scheme) (rules.Values, error) {
 	attributes, err := s.GemmAttributes()
-	if format := attributes["format"]; s.Act8 && (format == "fp8" || format == "int8") {
-		c.declared[format.(string)] = format.(string)
+	switch format, _ := attributes["format"].(string); {
+	case attributes == nil || !s.Act8 || c.ActQuant != "":
+	case c.Target != "" && (format == "fp8" || format == "int8"):
+		c.declared[format] = format
+	default:
+		c.note("the checkpoint quantises activations too; gemm and moe keep them in 16 bits, unless you give --act-quant")
 	}
 	return attributes, err
 }
@@ -161,6 +165,9 @@ func (c *conversion) layer(w architecture.Weight, attributes rules.Values, heads
 	l.share, err = c.shareOf(w, heads)
 	if err != nil {
 		return l, err
+	}
+	if c.Target == forVLLM && c.IsType("gpt_oss") && w.IsRouted() && attributes["format"] == "mxfp4" {
+		l.share = inWholeBlocks(l.share, w.Down)
 	}
 	if c.ExpertParallel {
 		l.topK = min(l.topK, l.experts) // a token may pick every expert of the rank, but no more

@@ -23,6 +23,7 @@ type Listing struct {
 	Layers []struct {
 		Paths   []string // of the modules that it serves, within their block
 		Problem rules.Values
+		IsHead  bool `json:"is_head"`
 	}
 	Left         string            // the large weights that stay in 16 bits
 	ActQuant     string            `json:"act_quant"` // as the user asked for it
@@ -119,6 +120,9 @@ func (c *conversion) listedShapes(listing *Listing, gemm *rules.Rules) (shapesFi
 			s.kernel = "moe"
 		}
 		s.name = architecture.ProductName(layer.Paths, experts, s.sizes["mode"] == "down")
+		if layer.IsHead {
+			s.batches = headBatches(c.batches())
+		}
 		shapes = append(shapes, s)
 	}
 	slices.SortStableFunc(shapes, func(a, b shape) int {
@@ -140,3 +144,10 @@ func (c *conversion) listedShapes(listing *Listing, gemm *rules.Rules) (shapesFi
 
 // ofOneLayer are the keys of a problem that are not its format's.
 var ofOneLayer = strings.Fields("n k experts top_k mode bias gate")
+
+// headBatches leaves out the sizes of long prompts, of which the head sees only the last token.
+func headBatches(batches []int64) []int64 {
+	const mostSequences = 1024
+	largest := max(mostSequences, slices.Min(batches))
+	return slices.DeleteFunc(slices.Clone(batches), func(batch int64) bool { return batch > largest })
+}

@@ -256,7 +256,7 @@ func TestRefusals(t *testing.T) {
 		{dense("phi3", 64, 64, 1_000_000, 8, 8), 1, "1000000 blocks are above the limit"},
 		{`"model_type": "mamba"`, 1, "python3 is not on the path: install it with PyTorch and transformers"},
 		{quantized(`"quant_method": "gptq", "bits": 3`), 1, "no format for 3-bit weights"},
-		{quantized(`"quant_method": "gptq", "group_size": 1024`), 1, "group cannot be 1024"},
+		{quantized(`"quant_method": "gptq", "group_size": 16`), 1, "group is 32, 64 or 128"},
 		{`"model_type": "llama" "a": 1`, 1, "config.json:1: not valid"},
 	} {
 		_, err := convert(t, "{"+c.config+"}", Options{Ranks: c.ranks})

@@ -50,6 +50,17 @@ func (c *conversion) shareOf(w architecture.Weight, heads int64) (share, error) 
 	return part, err
 }
 
+// inWholeBlocks pads a rank's share of gpt-oss's experts to MXFP4's blocks of scales, as vLLM does.
+func inWholeBlocks(part share, down bool) share {
+	const block = 32
+	if down {
+		part.k += -part.k & (block - 1)
+	} else { // its rows are the gate's and the up projection's
+		part.n += -part.n & (2*block - 1)
+	}
+	return part
+}
+
 var errUnknownSplit = errors.New("tuna cannot tell how it is split over ranks; leave out --tp, and divide the sizes by hand")
 
 // indivisible is a size that the ranks do not divide.

@@ -120,6 +120,16 @@ func bitsandbytesTable() []any {
 
 const fp8Group = 128
 
+// narrowGroup is the group that the loaders cut a wider one into, by repeating its scale.
+func (s Scheme) narrowGroup() int64 {
+	for _, group := range []int64{128, 64, 32} {
+		if s.group > 0 && s.group%group == 0 {
+			return group
+		}
+	}
+	return s.group
+}
+
 // GemmAttributes is the translation for gemm and moe. They run any weights with 16-bit activations.
 func (s Scheme) GemmAttributes() (rules.Values, error) {
 	switch s.Element {
@@ -133,15 +143,15 @@ func (s Scheme) GemmAttributes() (rules.Values, error) {
 		return rules.Values{"format": "table4", "group": bitsandbytesGroup, "table": bitsandbytesTable()}, nil
 	case int4Element:
 		if s.scales != byBlock {
-			return rules.Values{"format": "int4", "group": s.group, "zeros": s.zeros, "act_order": s.actOrder}, nil
+			return rules.Values{"format": "int4", "group": s.narrowGroup(), "zeros": s.zeros, "act_order": s.actOrder}, nil
 		}
 	case int8Element:
 		if s.scales != byBlock {
-			return rules.Values{"format": "int8", "group": s.group, "zeros": s.zeros, "act_order": s.actOrder}, nil
+			return rules.Values{"format": "int8", "group": s.narrowGroup(), "zeros": s.zeros, "act_order": s.actOrder}, nil
 		}
 	case fp8Element: // loaders give each row its tensor's or its block's scale
-		if s.group == 0 || s.group == fp8Group {
-			return rules.Values{"format": "fp8", "group": s.group}, nil
+		if group := s.narrowGroup(); group == 0 || group == fp8Group {
+			return rules.Values{"format": "fp8", "group": group}, nil
 		}
 	}
 	return nil, fmt.Errorf("tuna has no format for %s", s)

@@ -170,7 +170,7 @@ def _weights(model: Any) -> dict[str, Tensor]:
     return {
         name: get_and_maybe_dequant_weights(layer, layer.weight.dtype)
         for name, layer in model.named_modules()
-        if hasattr(layer, "input_size_per_partition") and isinstance(layer.quant_method, TunaLinearMethod)
+        if hasattr(layer, "input_size_per_partition") and type(layer.quant_method) is TunaLinearMethod
     }
 
 

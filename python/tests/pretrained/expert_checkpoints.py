@@ -13,8 +13,8 @@ from torch import Tensor
 Drawn = tuple[dict[str, Tensor], Tensor]  # one matrix as it is stored, and its values
 
 
-def write_gpt_oss(folder: Path) -> None:
-    small("gpt_oss", torch.bfloat16, **TWO_OF_FOUR).save_pretrained(folder)
+def write_gpt_oss(folder: Path, **sizes: int) -> None:
+    small("gpt_oss", torch.bfloat16, **TWO_OF_FOUR, **sizes).save_pretrained(folder)
     tensors = load_file(folder / "model.safetensors")
     for name in [name for name in tensors if name.endswith("_proj") and "experts" in name]:
         experts, k, n = tensors.pop(name).shape

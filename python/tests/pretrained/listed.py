@@ -54,9 +54,8 @@ def load(folder: Path, unfused: bool = False, **options: Any) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         model = tuna.from_pretrained(folder, bundle_of(rows, Path(scratch)), device="cpu", **options)
     # A layer that has 8-bit activations is packed for those, and its twin serves the small batches.
-    largest = [row for row in rows if row["problem"]["m"] == rows[-1]["problem"]["m"]]
     listed: Counter[str] = Counter()
-    for row in largest:
+    for row in (row for row in rows if row["problem"]["m"] == 1024):
         listed[_spelt(row["problem"])] += row["count"]
         if "act_quant" in row["problem"]:
             listed[_spelt({**row["problem"], "act_quant": "none"})] -= row["count"]

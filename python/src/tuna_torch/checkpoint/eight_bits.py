@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..weights.formats import FORMATS, GROUPS
 from ..weights.quantized import Quantized, Values
+from .groups import for_narrow_groups, group_of, in_narrow_groups, narrowed
 from .layouts import in_order_of
 from .scales import check_finite
 
@@ -25,7 +26,8 @@ def read_fp8(codes: Tensor, scales: Tensor, block: Sequence[int] | None) -> Quan
             raise ValueError(f"its scales have shape {list(scales.shape)}, and blocks of {block_rows} by {block_k} need {needed}")
         scales = scales.repeat_interleave(block_rows, 0)[:n]
     scales = _for_each_row(scales, n)
-    group = _group(k, scales.shape[1], block_k if block else None)
+    group = group_of(k, scales.shape[1], block_k if block else None)
+    scales, group = for_narrow_groups(scales, 1, group, k), narrowed(group)
     if codes.dtype != torch.float8_e4m3fn or group not in (0, *FORMATS["fp8"].groups):
         return Values(codes.float() * _for_each_column(scales, group, k), f"{codes.dtype} with a scale for each {group or k}")
     # The two NaNs are the largest bytes, signed and unsigned.
@@ -50,9 +52,11 @@ def read_int8(
     zeros = torch.zeros_like(scales) if zeros is None else _for_each_row(_as_matrix(zeros.float()), n)
     if zeros.shape != scales.shape:
         raise ValueError(f"it has {zeros.shape[1]} zero points for each row, and {scales.shape[1]} scales")
-    group = _group(k, scales.shape[1], group_size)
+    group = group_of(k, scales.shape[1], group_size)
     if group and group_size and 0 < group_size != group:
         raise ValueError(f"it has {scales.shape[1]} scales for each row of {k}, and group_size is {group_size}")
+    zeros, scales = (for_narrow_groups(tensor, 1, group, k) for tensor in (zeros, scales))
+    g_idx, group = in_narrow_groups(g_idx, group), narrowed(group)
     if group not in (0, *GROUPS):
         zeros, scales = (_for_each_column(t, group, k) if g_idx is None else t[:, g_idx.long()] for t in (zeros, scales))
         return Values((codes - zeros.to(codes.device)) * scales.to(codes.device), f"int8 in groups of {group}")
@@ -85,15 +89,3 @@ def _for_each_row(scales: Tensor, n: int) -> Tensor:
 
 def _for_each_column(scales: Tensor, group: int, k: int) -> Tensor:
     return scales.repeat_interleave(group or k, 1)[:, :k]
-
-
-def _group(size: int, count: int, stated: int | None) -> int:
-    """Returns how many weights share a scale, or 0 for all. Only the last group may be short: 576 in five is 128 each."""
-    if stated and stated > 0 and math.ceil(size / stated) == count and (count > 1 or stated in GROUPS):
-        return stated
-    if count == 1:
-        return 0
-    group = 2 ** math.ceil(math.log2(size / count))
-    if math.ceil(size / group) != count:
-        raise ValueError(f"tuna cannot tell how {count} scales cover {size} weights")
-    return group

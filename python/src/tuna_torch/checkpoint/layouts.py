@@ -9,8 +9,9 @@ from torch import Tensor
 
 from ..weights.bits import join_nibbles, split_nibbles
 from ..weights.codecs.tables import NF4
-from ..weights.formats import FORMATS, GROUPS
+from ..weights.formats import FORMATS, GROUPS, K_MULTIPLE
 from ..weights.quantized import Quantized, stack
+from .groups import for_narrow_groups, group_of, in_narrow_groups, narrowed
 from .scales import check_finite, in_float16
 
 _AWQ_PLACES = [0, 4, 1, 5, 2, 6, 3, 7]  # the nibble that holds each of a word's columns
@@ -36,6 +37,8 @@ def from_gptq(
     (groups, _) = _expect("scales", scales, scales.dtype, None, n)
     _expect("qzeros", qzeros, torch.int32, groups, math.ceil(n / 8))
     group = _group(k, groups, group_size)
+    qzeros, scales = (for_narrow_groups(tensor, 0, group, k) for tensor in (qzeros, scales))
+    g_idx, group = in_narrow_groups(g_idx, group), narrowed(group)
     attributes: dict[str, Any] = {"format": "int4", **({"group": group} if group else {})}
     tensors = {"weight": qweight, "scales": in_float16(scales)}
 
@@ -73,7 +76,12 @@ def _group(k: int, groups: int, stated: int | None) -> int:
         return stated
     if fitting and (stated is None or (groups == 1 and not 0 < stated < k)):
         return fitting[0]
-    raise ValueError(f"{groups} rows of scales for k = {k}, with group_size {stated}: groups must be 32, 64, 128 or a whole row")
+    wide = stated or group_of(k, groups, None)
+    if narrowed(wide) in GROUPS and math.ceil(k / wide) == groups:
+        return wide
+    raise ValueError(
+        f"{groups} rows of scales for k = {k}, with group_size {stated}: groups must be multiples of 32, or a whole row"
+    )
 
 
 def from_awq(qweight: Tensor, qzeros: Tensor, scales: Tensor, *, group_size: int | None = None) -> Quantized:
@@ -123,8 +131,8 @@ def from_bitsandbytes(
     # Blocks run over the flattened weight. Groups that divide both a block and a row lie within one of each.
     group = math.gcd(block, k, 128)
     blocks = math.ceil(n * k / block)
-    if group < 32:
-        raise ValueError(f"k and the block size must be multiples of 32, not {k} and {block}")
+    if k % 2 or (group < K_MULTIPLE and k % K_MULTIPLE == 0):  # no kernel takes another k, but it still has its values
+        raise ValueError(f"k must be even and the block size a multiple of 32, not {k} and {block}")
     if "nested_blocksize" in state:
         if nested_absmax is None or nested_quant_map is None:
             raise ValueError("this weight is doubly quantised, and needs nested_absmax and nested_quant_map")

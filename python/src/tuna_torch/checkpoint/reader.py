@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..weights.bits import join_nibbles, split_fields, split_nibbles
+from ..weights.formats import GROUPS
 from ..weights.quantized import Quantized, Values
 from .eight_bits import read_fp8, read_int8
 from .layouts import from_awq, from_bitsandbytes, from_gptq, from_mxfp4, from_nvfp4
@@ -17,8 +18,10 @@ Tensors = Mapping[str, Tensor]
 
 PLAIN_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
+# These are for an 8-bit key-value cache. The plugin has vLLM load the scales, and transformers' cache has 16 bits.
+OF_THE_CACHE = {"q_scale", "k_scale", "v_scale", "k_bias", "v_bias"}
 # These are fixed scales for 8- and 4-bit activations. tuna keeps those in 16 bits, or finds their scales as it runs.
-OF_ACTIVATIONS = {"input_scale", "input_zero_point", "input_global_scale", "output_scale", "k_scale", "v_scale"}
+OF_ACTIVATIONS = {"input_scale", "activation_scale", "input_zero_point", "input_global_scale", "output_scale", *OF_THE_CACHE}
 
 # Any bits are valid codes in these, so listing a model's problems need not look at them.
 PACKED_CODES = ("qweight", "weight_packed")
@@ -60,13 +63,36 @@ class Reader:
             raise ValueError(f"it is stored with shape {list(shape)}, and the model has {[n or shape[0], k]}")
         return weight
 
+    def values(self, stored: Tensors, device: torch.device) -> Tensor:
+        """Returns a module's weight as float32, for one that no kernel runs. The meta device gets only the checks."""
+        k = self._columns(stored)
+        weight = self.read(stored, None, k, device)
+        if isinstance(weight, Values):
+            return weight.values.to(device, torch.float32)
+        return torch.empty(weight.n, k, dtype=torch.float32, device=device) if device.type == "meta" else weight.dequantize()
+
+    def _columns(self, stored: Tensors) -> int:
+        try:
+            if "qweight" in stored:
+                words = len(stored["qweight"])
+                is_8_bits = 4 * stored["qzeros"].shape[1] == stored["scales"].shape[1]
+                return words if self._is_awq() else words * (4 if is_8_bits else 8)
+            if "weight.absmax" in stored:
+                return _bitsandbytes(dict(stored)).k
+            codes = stored["weight_packed" if "weight_packed" in stored else "weight"]
+            if codes.dtype == torch.int32:
+                return int(stored["weight_shape"][1])
+            return codes.shape[1] * (2 if codes.dtype == torch.uint8 else 1)
+        except KeyError as missing:
+            raise ValueError(f"its tensor {missing} is missing") from None
+
     def _read(self, tensors: dict[str, Tensor], k: int) -> Quantized | Values:
         """Removes the tensors that it uses."""
         try:
             if "qweight" in tensors:
                 return self._awq(tensors) if self._is_awq() else self._gptq(tensors, k)
             if "weight_packed" in tensors:
-                return _compressed(tensors, k)
+                return _compressed(tensors, k, self._group_of_whole_rows(k))
             if "weight.absmax" in tensors:
                 return _bitsandbytes(tensors)
             return self._unpacked(tensors)
@@ -112,10 +138,22 @@ class Reader:
             raise ValueError(f"tuna cannot read a qweight of the method {self.method!r} and the format {layout!r}")
         return layout == "gptq_v2"
 
+    def _schemes(self) -> list[Mapping[str, Any]]:
+        """Returns how compressed-tensors stores each group of layers' weights."""
+        return [group.get("weights") or {} for group in (self.settings.get("config_groups") or {}).values()]
+
+    def _group_of_whole_rows(self, k: int) -> int | None:
+        """A layer that is one group wide looks as if it had a scale for each row. As a group it shares its neighbours' code."""
+        return k if k in GROUPS and any(scheme.get("group_size") == k for scheme in self._schemes()) else None
+
+    def _has_4_bit_codes(self, codes: Tensor) -> bool:
+        """compressed-tensors stores them one to a byte where activations are quantised too."""
+        may = any(scheme.get("num_bits") == 4 and scheme.get("type", "int") == "int" for scheme in self._schemes())
+        return may and codes.shape[1] % 8 == 0 and bool(codes.min() >= -8 and codes.max() <= 7)
+
     def _block_size(self) -> list[int] | None:
         """Returns the rows and the k of FP8's blocks, which the shapes alone do not settle."""
-        schemes = [group.get("weights") or {} for group in self.settings.get("config_groups", {}).values()]
-        blocks = [self.settings.get("weight_block_size"), *(scheme.get("block_structure") for scheme in schemes)]
+        blocks = [self.settings.get("weight_block_size"), *(scheme.get("block_structure") for scheme in self._schemes())]
         return next((block for block in blocks if isinstance(block, list)), None)
 
     def _unpacked(self, tensors: dict[str, Tensor]) -> Quantized | Values:
@@ -128,10 +166,13 @@ class Reader:
             return read_int8(weight, None, tensors.pop("SCB")[:, None] / 127, None)
         if weight.dtype == torch.uint8:
             return _four_bit_floats(weight, tensors)
+        if weight.dtype == torch.int8 and self._has_4_bit_codes(weight):
+            tensors["weight_packed"] = join_nibbles(weight + 8, torch.int32)
+            return _compressed(tensors, weight.shape[1], self._group_of_whole_rows(weight.shape[1]))
         if weight.dtype == torch.int8:
             return read_int8(weight, tensors.pop("weight_zero_point", None), tensors.pop("weight_scale"), None)
         # Despite its name, weight_scale_inv multiplies.
-        scales = tensors.pop("weight_scale_inv" if "weight_scale_inv" in tensors else "weight_scale")
+        scales = tensors.pop(next((name for name in ("weight_scale_inv", "scale") if name in tensors), "weight_scale"))
         return read_fp8(weight, scales, self._block_size())
 
 
@@ -159,7 +200,7 @@ def _four_bit_floats(pairs: Tensor, tensors: dict[str, Tensor]) -> Quantized:
     return from_mxfp4(pairs.unflatten(1, (-1, 16)), scales)
 
 
-def _compressed(tensors: dict[str, Tensor], k: int) -> Quantized | Values:
+def _compressed(tensors: dict[str, Tensor], k: int, group_size: int | None) -> Quantized | Values:
     """Reads compressed-tensors' packed formats, whose integers are offset by half their range."""
     packed = tensors.pop("weight_packed")
     tensors.pop("weight_shape", None)
@@ -175,9 +216,10 @@ def _compressed(tensors: dict[str, Tensor], k: int) -> Quantized | Values:
         zeros = split_fields(zeros.T, bits).T[:n] - half
     zeros = zeros.expand_as(scales)
     g_idx = tensors.pop("weight_g_idx", None)
+    group_size = group_size if scales.shape[1] == 1 else None
     if bits == 8:
-        return read_int8(_signed_bytes(packed), zeros, scales, g_idx)
-    return from_gptq(packed.T, join_nibbles(zeros.T + half, torch.int32), scales.T, g_idx, v2=True)
+        return read_int8(_signed_bytes(packed), zeros, scales, g_idx, group_size=group_size)
+    return from_gptq(packed.T, join_nibbles(zeros.T + half, torch.int32), scales.T, g_idx, group_size=group_size, v2=True)
 
 
 def _bitsandbytes(tensors: dict[str, Tensor]) -> Quantized:

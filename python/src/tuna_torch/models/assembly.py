@@ -25,7 +25,7 @@ from .saving import forbid_saving
 from .spare import is_spare
 
 # tuna keeps the key-value cache in 16 bits.
-_OF_THE_CACHE = re.compile(r"\.([qkv]|kv|prob)_(scale|zero_point)$")
+_OF_THE_CACHE = re.compile(r"\.([qkv]|kv|prob)_(scale|zero_point)$|_proj\.[kv]_bias$")
 
 
 def list_layers(path: Path, options: Options, keywords: Keywords, unfused: bool = False) -> dict[str, Any]:
@@ -75,7 +75,9 @@ class Assembly:
         if "generation_config" not in self._keywords and (self._folder.path / "generation_config.json").is_file():
             model.generation_config = transformers.GenerationConfig.from_pretrained(self._folder.path)
         if left := self._replacements.listing.describe_left():
-            warnings.warn(f"besides embeddings, routers and the head, these stay in 16 bits: {left}", SixteenBitWarning, 3)
+            warnings.warn(
+                f"besides embeddings, routers and a head that are stored so, these run in 16 bits: {left}", SixteenBitWarning, 3
+            )
         return model.to(self._device)
 
     def _load_the_rest(self) -> Any:
@@ -84,6 +86,7 @@ class Assembly:
         tensors = {name: folder.peek(name) for name in sorted(folder.unread) if not _OF_THE_CACHE.search(name)}
         # It would cast 8-bit codes as if they were values. Without them, it reports their weight as missing.
         tensors = {name: t for name, t in tensors.items() if t.dtype.itemsize > 1 or t.dtype == torch.bool}
+        tensors |= self._replacements.widened
         if self._device.type == "meta":
             tensors |= {name: self._blank(t.shape) for name, t in tensors.items() if t.dim() > 1 and t.is_floating_point()}
         tensors |= {name: self._blank(self._outline.get_parameter(name).shape) for name in self._replacements.parameters}

@@ -19,7 +19,9 @@ class Listing:
     def add(self, modules: Sequence[str], weight: Weight, top_k: int | None = None) -> None:
         """Lists a product, which serves one of the model's modules or several."""
         problem = weight.problem if top_k is None else {**weight.problem, "top_k": top_k}
-        self.layers.append({"paths": [block_and_path(module)[1] for module in modules], "problem": problem})
+        paths = [block_and_path(module)[1] for module in modules]
+        is_head = not block_and_path(modules[0])[0]  # no other layer outside the blocks is packed
+        self.layers.append({"paths": ["head"] if is_head else paths, "problem": problem, "is_head": is_head})
 
     def leave(self, module: str) -> None:
         self.left[for_every_block(module)] += 1

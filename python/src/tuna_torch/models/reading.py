@@ -34,6 +34,14 @@ class ModelReader:
         weight = join_rows([self._converted(self._read(part, k, transposed, has_bias)) for part in parts])
         return Unpacked(weight, torch.cat([self._bias(f"{part.module}.bias", part.rows) for part in parts]) if has_bias else None)
 
+    def is_quantized(self, name: str, n: int) -> bool:
+        return not all(map(self._is_plain, self.names.of_matrix(f"{name}.weight", n)))
+
+    def widened(self, name: str, n: int, *, has_bias: bool) -> torch.Tensor:
+        """Returns the values of a quantised module that no kernel runs."""
+        parts = self.names.of_matrix(f"{name}.weight", n)
+        return torch.cat([self.reader.values(self._take(part, has_bias), self.device) for part in parts])
+
     def experts(
         self, name: str, count: int, n: int, k: int, *, transposed: bool, has_bias: bool, may_round: bool
     ) -> Unpacked | None:
@@ -64,13 +72,17 @@ class ModelReader:
         weight = f"{part.module}.weight"
         return weight in self.folder and self.folder.peek(weight).dtype in PLAIN_DTYPES
 
-    def _read(self, part: Segment, k: int, transposed: bool = False, has_bias: bool = False) -> Quantized | Values:
+    def _take(self, part: Segment, has_bias: bool) -> dict[str, torch.Tensor]:
         prefix = f"{part.module}."
         # AutoGPTQ saves zeros for biases that the model does not have.
         names = [name for name in self.folder.suffixes(prefix) if not (has_bias and name == "bias")]
         tensors = {name: self.folder.take(prefix + name) for name in names}
         if "bias" in tensors and not tensors["bias"].any():
             del tensors["bias"]
+        return tensors
+
+    def _read(self, part: Segment, k: int, transposed: bool = False, has_bias: bool = False) -> Quantized | Values:
+        tensors = self._take(part, has_bias)
         if transposed and self._is_plain(part):
             tensors["weight"] = tensors["weight"].T
         return self.reader.read(tensors, part.rows, k, self.device)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from ..checkpoint.reader import naming
@@ -38,6 +38,8 @@ class Replacements:
         self.listing = Listing()
         self.parameters: set[str] = set()
         """The names of those that are packed."""
+        self.widened: dict[str, Tensor] = {}
+        """The values of the quantised parameters that are not packed."""
         self._read: dict[str, Unpacked | None] = {}  # for a fusion that may not come about
         self._layers: dict[str, nn.Module] = {}
         self._gated: dict[str, Linear] = {}
@@ -45,8 +47,22 @@ class Replacements:
         for name, module in outline.named_modules():
             self._replace(name, module)
         for name, parameter in outline.named_parameters():
-            if name not in self.parameters and is_block_matrix(name, parameter):
-                self.listing.leave(name.removesuffix(".weight"))
+            if name not in self.parameters:
+                self._leave(name, parameter)
+
+    def _leave(self, name: str, parameter: Tensor) -> None:
+        owner = name.removesuffix(".weight")
+        if owner != name and parameter.dim() == 2:
+            module = self._outline.get_submodule(owner)
+            n, k = _sizes(module)
+            if self._weights.is_quantized(owner, n):
+                with naming(owner):
+                    values = self._weights.widened(owner, n, has_bias=getattr(module, "bias", None) is not None)
+                    if values.shape != (n, k):
+                        raise ValueError(f"it is stored with shape {list(values.shape)}, and the model has {[n, k]}")
+                self.widened[name] = (values.T if isinstance(module, Conv1D) else values).to(self._packer.dtype)
+        if name in self.widened or is_block_matrix(name, parameter):
+            self.listing.leave(owner)
 
     def put_in(self, model: Any) -> None:
         for name, layer in self._layers.items():
@@ -111,11 +127,13 @@ class Replacements:
     def _linear(self, name: str) -> Unpacked | None:
         if name not in self._read:
             layer = self._outline.get_submodule(name)
-            transposed = isinstance(layer, Conv1D)
-            n, k = reversed(layer.weight.shape) if transposed else layer.weight.shape
-            options = {"has_bias": layer.bias is not None, "may_round": self._may_round(f"{name}.weight", k)}
+            n, k = _sizes(layer)
+            may_round = self._may_round(f"{name}.weight", k)
+            # The head is packed only if it is stored quantised.
+            is_head = layer is self._outline.get_output_embeddings() and k % K_MULTIPLE == 0
+            options = {"transposed": isinstance(layer, Conv1D), "has_bias": layer.bias is not None, "may_round": may_round}
             with naming(name):
-                self._read[name] = self._weights.linear(name, n, k, transposed=transposed, **options)
+                self._read[name] = self._weights.linear(name, n, k, **options) if may_round or is_head else None
         return self._read[name]
 
     def _replace_experts(self, name: str, experts: Any) -> None:
@@ -155,6 +173,11 @@ class _BuiltExperts(Routed):
             if built.has_bias:
                 delattr(built, f"{name}_bias")
         self.built = built
+
+
+def _sizes(layer: Any) -> tuple[int, int]:
+    rows, columns = layer.weight.shape
+    return (columns, rows) if isinstance(layer, Conv1D) else (rows, columns)
 
 
 def _are_common_experts(module: nn.Module) -> bool:

@@ -41,4 +41,8 @@ def of_language_model(model: Any) -> set[str]:
 
 def may_round(name: str, n: int, k: int) -> bool:
     """For an engine's layers, where only the name tells a vision tower from the language model."""
-    return is_worth_rounding(name, n, k) and k % K_MULTIPLE == 0 and not _TOWER.search(name)
+    return is_worth_rounding(name, n, k) and k % K_MULTIPLE == 0 and not is_of_a_tower(name)
+
+
+def is_of_a_tower(name: str) -> bool:
+    return bool(_TOWER.search(name))

@@ -6,13 +6,15 @@ from torch import nn
 from vllm.model_executor.layers.attention import Attention, MLAAttention
 from vllm.model_executor.layers.fused_moe import RoutedExperts
 from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
-from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmbedding
+from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead
 
 from tuna_torch.checkpoint.reader import naming
 from tuna_torch.models.targets import may_round
+from tuna_torch.weights.formats import K_MULTIPLE
 
 from .cache_scales import cache_method
 from .experts import TunaExpertsMethod, stored_experts, why_unsupported
+from .head import TunaHeadMethod
 from .headers import is_plain
 from .linear import TunaLinearMethod
 from .rank import Rank
@@ -23,13 +25,14 @@ _USUAL_PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["ga
 
 def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
     """Returns None for vLLM's default. `config` is the QuantizationConfig."""
+    rank.builds(prefix)
     with naming(prefix):
         if isinstance(layer, LinearBase):
             return _linear_method(rank, layer, prefix, {**_USUAL_PARTS, **config.packed_modules_mapping})
         if isinstance(layer, RoutedExperts):
             return _experts_method(rank, layer, prefix)
-        if isinstance(layer, VocabParallelEmbedding) and not is_plain(rank.checkpoint.under([prefix])):
-            raise ValueError("tuna cannot run quantised embeddings, or a quantised output head")
+        if isinstance(layer, ParallelLMHead):
+            return _head_method(rank, layer, prefix)
     if isinstance(layer, Attention | MLAAttention):
         return cache_method(rank.checkpoint, config)
     return None
@@ -38,10 +41,16 @@ def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
 def _linear_method(rank: Rank, layer: Any, prefix: str, fused: dict[str, list[str]]) -> Any:
     parent, dot, name = prefix.rpartition(".")
     stored = rank.checkpoint.under({prefix, *(parent + dot + part for part in fused.get(name, []))})
-    if is_plain(stored) and not _may_round(rank, prefix, layer.output_size, layer.input_size):
-        rank.listing.leave(prefix)
+    if not may_round(prefix, layer.output_size, layer.input_size) or (is_plain(stored) and rank.target is None):
+        if is_plain(stored):  # a quantised one is named as it is widened
+            rank.listing.leave(prefix)
         return UnquantizedLinearMethod()
-    return TunaLinearMethod(rank, prefix, stored)
+    return TunaLinearMethod(rank, prefix, rank.claim(stored))
+
+
+def _head_method(rank: Rank, layer: Any, prefix: str) -> Any:
+    stored = rank.checkpoint.under([prefix])
+    return None if is_plain(stored) or layer.embedding_dim % K_MULTIPLE else TunaHeadMethod(rank, prefix, rank.claim(stored))
 
 
 def _experts_method(rank: Rank, layer: Any, prefix: str) -> Any:
@@ -53,7 +62,7 @@ def _experts_method(rank: Rank, layer: Any, prefix: str) -> Any:
         return None
     if obstacle:
         raise ValueError(obstacle)
-    return TunaExpertsMethod(rank, prefix, stored, layer.moe_config)
+    return TunaExpertsMethod(rank, prefix, rank.claim(stored), layer.moe_config)
 
 
 def _may_round(rank: Rank, prefix: str, n: int, k: int) -> bool:

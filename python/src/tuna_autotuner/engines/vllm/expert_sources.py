@@ -1,6 +1,7 @@
 """The two ways in which vLLM loads a block's experts, each ending in the stacks of their two products."""
 
 import functools
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from .inbox import Inbox
 from .rank import Rank
 
 _OF_ONE_EXPERT = re.compile(r"\d+\.\w+\.(.+)")
+_BLOCK = 32  # of MXFP4
+_SCALE_OF_ONE = 127
 _AS_ONE_TENSOR = "its experts are quantised as one tensor, in a format that tuna cannot read"
 
 
@@ -39,6 +42,7 @@ class OneByOne:
     def __init__(self, rank: Rank, layer: Any, stored: Stored, sizes: Sizes) -> None:
         self._rank = rank
         self._sizes = sizes
+        self.inner = sizes.inner
         self._moe = layer.moe_config
         self._local_ids = range(sizes.experts) if layer.expert_map is None else layer.expert_map.tolist()
         named = [(match[1], header) for name, header in stored if (match := _OF_ONE_EXPERT.fullmatch(name))]
@@ -100,9 +104,10 @@ class GptOssStacks:
             raise ValueError(_AS_ONE_TENSOR)
         self._in_checkpoint = {name for name, _ in stored}
         self._tensors: dict[str, Tensor] = {}
-        if sizes.inner % 32:
-            raise ValueError(f"each rank would hold k = {sizes.inner}, which is not a multiple of 32: use expert parallelism")
-        for product, n, k in ("w13", 2 * sizes.inner, sizes.hidden), ("w2", sizes.hidden, sizes.inner):
+        self._sizes = sizes
+        # A rank takes whole blocks of scales. The last ones then have fewer, and are padded with zeros.
+        self.inner = inner = sizes.inner if self._is_plain else _BLOCK * math.ceil(sizes.inner / _BLOCK)
+        for product, n, k in ("w13", 2 * inner, sizes.hidden), ("w2", sizes.hidden, inner):
             self._add(f"{product}_bias", torch.zeros(sizes.experts, n, dtype=rank.dtype))
             if self._is_plain:  # vLLM copies these into their parameters
                 device = "meta" if rank.device.type == "meta" else "cpu"
@@ -110,7 +115,7 @@ class GptOssStacks:
             else:  # it hands these over, still mapped from their files, so a view of one byte stands for each
                 byte = torch.zeros((), dtype=torch.uint8)
                 self._add(f"{product}_weight", byte.expand(sizes.experts, n, k // 2))
-                self._add(f"{product}_weight_scale", byte.expand(sizes.experts, n, k // 32))
+                self._add(f"{product}_weight_scale", byte.expand(sizes.experts, n, k // _BLOCK))
 
     def _add(self, name: str, data: Tensor) -> None:
         if name not in self._in_checkpoint:  # vLLM would leave the parameter as it is, and say nothing
@@ -122,6 +127,8 @@ class GptOssStacks:
 
     def _receive(self, name: str, param: nn.Parameter, loaded_weight: Tensor, **unused: Any) -> None:
         self._rank.check_shapes()
+        if self._sizes.inner % _BLOCK and loaded_weight.dim() == param.dim() and name != "w2_bias":
+            loaded_weight = _padded(loaded_weight, 1 if name.startswith("w13") else 2, param.shape, name.endswith("scale"))
         if loaded_weight.shape != param.shape:
             raise ValueError(f"gpt-oss's experts come with shape {list(loaded_weight.shape)}, and need {list(param.shape)}")
         self._tensors[name] = loaded_weight.to(param.dtype)
@@ -145,3 +152,13 @@ class GptOssStacks:
         for name in self._tensors:
             delattr(self._layer, name)
         self._tensors.clear()
+
+
+def _padded(tensor: Tensor, axis: int, shape: torch.Size, is_scale: bool) -> Tensor:
+    """Zeros get the least of the real scales, so that they widen no row's range."""
+    missing = list(tensor.shape)
+    missing[axis] = shape[axis] - tensor.shape[axis]
+    if missing[axis] <= 0:
+        return tensor
+    filler = (int(tensor.min()) if tensor.numel() else _SCALE_OF_ONE) if is_scale else 0
+    return torch.cat([tensor, tensor.new_full(missing, filler)], axis)

@@ -71,7 +71,7 @@ class TunaExpertsMethod(FusedMoEMethodBase):
         source = GptOssStacks if self.moe.has_bias else OneByOne
         with naming(self._prefix):
             self._source = source(self._rank, layer, self._stored, sizes)
-        shape = {"n": hidden_size, "k": intermediate_size_per_partition, "experts": num_experts}
+        shape = {"n": hidden_size, "k": self._source.inner, "experts": num_experts}
         self._rank.expect(shape, functools.partial(self._list, layer))
 
     def process_weights_after_loading(self, layer: Any) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from vllm.transformers_utils.config import get_safetensors_params_metadata
 
 from tuna_torch.checkpoint.folder import names_under
-from tuna_torch.checkpoint.reader import PLAIN_DTYPES, Reader
+from tuna_torch.checkpoint.reader import PACKED_CODES, PLAIN_DTYPES, Reader
 from tuna_torch.checkpoint.settings import BESIDE_THE_CONFIG, quantization_settings, refuse_adapter
 
 from ...hub import Source
@@ -34,6 +34,8 @@ class Header:
 
     dtype: torch.dtype
     is_one_number: bool = False
+    name: str = ""
+    """As the file has it."""
 
 
 # A layer's tensors, each under the last part of its name, such as qweight. The parts of a fused layer repeat names.
@@ -54,7 +56,8 @@ class Checkpoint:
         headers = get_safetensors_params_metadata(model, revision=revision)
         if not headers:
             raise ValueError(f"--quantization tuna reads only safetensors files, and found none in {model}")
-        self._keep({name: _header(fields) for name, fields in headers.items() if name != "__metadata__"})
+        self._keep({name: _header(name, fields) for name, fields in headers.items() if name != "__metadata__"})
+        self._stored_names = self._names
         self.has_cache_scales = any(map(_CACHE_SCALE.search, headers))
 
     def rename(self, mapper: Any) -> None:
@@ -67,13 +70,24 @@ class Checkpoint:
             (rest, self._headers[f"{module}.{rest}"]) for module in modules for rest in names_under(self._names, f"{module}.")
         ]
 
+    def stored_under(self, module: str) -> list[str]:
+        """The same for one module, by the name that the files give it."""
+        return names_under(self._stored_names, f"{module}.")
+
+    def quantized_modules(self) -> Iterator[tuple[str, Header]]:
+        """Yields each one's name in vLLM, with the header of its codes."""
+        for name, header in self._headers.items():
+            module, _, last = name.rpartition(".")
+            if last in PACKED_CODES or (last == "weight" and header.dtype.itemsize == 1):
+                yield module, header
+
     def _keep(self, headers: dict[str, Header]) -> None:
         self._headers = headers
         self._names = sorted(headers)
 
 
-def _header(fields: dict[str, Any]) -> Header:
-    return Header(_DTYPES.get(fields["dtype"], torch.uint8), is_one_number=math.prod(fields["shape"]) == 1)
+def _header(name: str, fields: dict[str, Any]) -> Header:
+    return Header(_DTYPES.get(fields["dtype"], torch.uint8), math.prod(fields["shape"]) == 1, name)
 
 
 def is_plain(stored: Stored) -> bool:

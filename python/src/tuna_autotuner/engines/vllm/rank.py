@@ -15,14 +15,16 @@ from tuna_bundle import Bundle, NotInBundleError
 from tuna_torch import Weight
 from tuna_torch.models.conversion import Target, choose_target
 from tuna_torch.models.listing import Listing
+from tuna_torch.models.targets import block_and_path, is_of_a_tower
 from tuna_torch.runtime.kernel import card_of, locate
 from tuna_torch.runtime.ops import ACTS
 from tuna_torch.runtime.packer import Packer
 
 from ...first_start import FirstStart
 from .builder import Builder
-from .headers import Checkpoint
+from .headers import Checkpoint, Stored
 from .options import Settings, how_to_tune, refuse_unsupported, runs_in_pytorch, shapes_flags
+from .widening import Weights, pass_weights_through_the_rank, widened
 
 logger = init_logger("vllm.tuna")  # vLLM prints only the loggers under its own name
 
@@ -55,6 +57,9 @@ class Rank:
         self._shapes: list[dict[str, int]] = []
         self._has_checked_shapes = False
         self._served: Counter[str] = Counter()
+        self._blocks = {""}  # those that this rank builds, and whatever lies outside them
+        self._claimed: set[str] = set()
+        pass_weights_through_the_rank()
 
     def _check_given_bundle(self) -> None:
         assert self._given is not None
@@ -67,6 +72,23 @@ class Rank:
             self._rounding.check(self._given)
         except NotInBundleError as error:
             raise self._misfit(str(error)) from None
+
+    def builds(self, prefix: str) -> None:
+        self._blocks.add(block_and_path(prefix)[0])
+
+    def claim(self, stored: Stored) -> Stored:
+        """Marks tensors as those of one of tuna's layers."""
+        self._claimed.update(header.name for _, header in stored)
+        return stored
+
+    def widened(self, weights: Weights) -> Weights:
+        """Passes over the blocks of other pipeline stages and of drafts, whose tensors vLLM drops."""
+        modules = []
+        for module, codes in self.checkpoint.quantized_modules():
+            if codes.name not in self._claimed and (block_and_path(module)[0] in self._blocks or is_of_a_tower(module)):
+                self.listing.leave(module)
+                modules.append(codes.name.rpartition(".")[0])
+        return widened(weights, self.checkpoint, modules, self.device)
 
     def expect(self, shape: dict[str, int], list_layer: ListLayer) -> None:
         """Counts a layer that will be packed. A given bundle should have its shape."""

@@ -1,0 +1,41 @@
+"""Whatever is quantised keeps its values in vLLM too, on tuna's kernels or else in 16 bits."""
+
+import pytest
+
+pytest.importorskip("vllm")
+
+from agreement import assert_packs_what_shapes_lists, assert_same_logits
+from expert_checkpoints import write_gpt_oss
+from listed import load, shapes
+from on_rank import Request
+from ranks import serve
+from transformers import AutoModelForCausalLM
+from unusual import UNUSUAL
+
+pytestmark = pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")
+
+
+@pytest.mark.parametrize("kind", UNUSUAL)
+def test_the_values_are_kept(kind, tmp_path) -> None:
+    case = UNUSUAL[kind]
+    quantised, plain = case.write(tmp_path)
+    request = Request(quantised)
+    served = serve(request, case.ranks)
+    assert_same_logits(served, AutoModelForCausalLM.from_pretrained(plain))
+    assert_packs_what_shapes_lists(served, request)
+    assert {(problem["format"], problem.get("group", 0)) for problem in served[0].packed} == case.packs
+    assert ("lm_head.weight" not in served[0].parameters) == ("lm_head" in case.layers)
+    for name in case.widens:
+        assert name in served[0].log[-1]
+
+
+def test_gpt_oss_whose_blocks_the_ranks_do_not_divide(tmp_path) -> None:
+    write_gpt_oss(tmp_path, intermediate_size=160)
+    request = Request(tmp_path)
+    served = serve(request, 2)
+    assert_same_logits(served, load(tmp_path))
+    assert_packs_what_shapes_lists(served, request)
+    sizes = {(192, 128), (128, 96)}
+    assert {(problem["n"], problem["k"]) for rank in served for problem in rank.packed} == sizes
+    predicted = shapes((tmp_path / "config.json").rename(tmp_path / "alone.json"), "--for", "vllm", "--tp", "2")
+    assert {(row["problem"]["n"], row["problem"]["k"]) for row in predicted} == sizes
