@@ -31,8 +31,8 @@ func shapesCommand(a *app) *cobra.Command {
 		Short: "Write a shapes file from a Hugging Face config.json",
 		Args:  cobra.ExactArgs(1),
 		Long: "Shapes lists the linear layers and experts of a model, as one tensor-parallel rank sees them, each in\n" +
-			"the format that the checkpoint gives it, or else int8. MODEL is a config.json, a folder that holds one, or a\n" +
-			"name on the Hugging Face Hub, of which no weights are fetched.\n" +
+			"the format that the checkpoint gives it, or else int8. MODEL is a config.json, a folder that holds one, a GGUF\n" +
+			"file, or a name on the Hugging Face Hub, of which no weights are fetched.\n" +
 			"With --for transformers or vllm and the checkpoint's tensors, that loader lists them, in TUNA_PYTHON or python3,\n" +
 			"and refuses what it could not load. Otherwise the config decides: Llama, Mistral, Mixtral, Qwen, Gemma, GLM and\n" +
 			"gpt-oss need no Python, and transformers builds any other. A checkpoint's own code is never run.\n" +

@@ -26,7 +26,7 @@ type source struct {
 // package does that, so its cache, offline mode and the user's token apply.
 func find(ctx context.Context, model, revision string) (source, error) {
 	_, err := os.Stat(model)
-	if !errors.Is(err, fs.ErrNotExist) || !hubName.MatchString(model) || strings.HasSuffix(model, ".json") {
+	if !errors.Is(err, fs.ErrNotExist) || !hubName.MatchString(model) || strings.HasSuffix(model, ".json") || isGGUF(model) {
 		if revision != "" {
 			return source{}, input.Errorf("--revision is for a model on the Hub, and %s is a path", model)
 		}

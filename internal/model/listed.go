@@ -66,25 +66,31 @@ func (c *conversion) listByLoader(ctx context.Context, gemm *rules.Rules) (*List
 	}
 	// from_pretrained has one rank, and neither loader has q8_1, which is for swap_linears.
 	hasLoader := c.Target == forVLLM || c.Target == forTransformers && c.Ranks == 1 && !c.ExpertParallel
-	if !hasLoader || attributes["act"] == "q8_1" || !c.hasAllWeights || !c.hasTensors() {
+	by, model := c.Target, filepath.Dir(c.Path)
+	if isGGUF(c.Path) {
+		by, model = forTransformers, c.Path
+	} else if !hasLoader || attributes["act"] == "q8_1" || !c.hasAllWeights || !c.hasTensors() {
 		return nil, nil
 	}
-	folder, err := filepath.Abs(filepath.Dir(c.Path))
+	absolute, err := filepath.Abs(model)
 	if err != nil {
 		return nil, err
 	}
 	request := map[string]any{
-		"by": c.Target, "folder": folder, "attributes": attributes,
+		"by": by, "folder": absolute, "attributes": attributes,
 		"unfused": c.Unfused, "ranks": c.Ranks, "expert_parallel": c.ExpertParallel,
 	}
 	var listing Listing
 	err = architecture.AskPython(ctx, request, &listing)
 	if errors.As(err, new(architecture.Unable)) {
+		if isGGUF(c.Path) {
+			return nil, input.Errorf("%s is read by a Python with PyTorch, transformers and gguf, and %w", model, err)
+		}
 		c.note("this goes by %s alone, and has not checked that the checkpoint loads, since %v", config.ConfigName, err)
 		return nil, nil
 	}
 	if input.IsMistake(err) {
-		return nil, input.Errorf("%s will not load in %s: %w", filepath.Dir(c.Path), c.Target, err)
+		return nil, input.Errorf("%s will not load in %s: %w", model, by, err)
 	}
 	return &listing, err
 }

@@ -90,7 +90,11 @@ func Shapes(ctx context.Context, path string, o Options) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	saved, err := config.Open(found.Folder)
+	open := config.Open
+	if isGGUF(path) {
+		open = o.openGGUF
+	}
+	saved, err := open(found.Folder)
 	if err != nil {
 		return File{}, err
 	}

@@ -27,12 +27,18 @@ class FirstStart:
     largest_batch: int = 0
     """The most tokens that the engine gives a step, or 0 if it has no limit."""
 
-    def bundle(self, list_layers: Callable[[], Mapping[str, Any]]) -> Bundle:
-        """Calls `list_layers` only if no earlier start has. That reads every layer, so it refuses what would not load."""
+    def bundle(self, list_layers: Callable[[], Mapping[str, Any]]) -> Bundle | None:
+        """Calls `list_layers` only if no earlier start has. That reads every layer, so it refuses what would not load.
+
+        A model with no layer for the kernels has no bundle.
+        """
         path = self._ask()
         if path is None:
+            listing = list_layers()
+            if not listing["layers"]:
+                return None
             serving = {"card": dataclasses.asdict(self.card), "largest_batch": self.largest_batch}
-            path = self._ask(shapes(self.folder, self.engine, {**list_layers(), "serving": serving}))
+            path = self._ask(shapes(self.folder, self.engine, {**listing, "serving": serving}))
         assert path is not None
         return Bundle(path)
 

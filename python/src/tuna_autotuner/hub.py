@@ -1,45 +1,54 @@
 """Finds a model that is a folder or a name on the Hugging Face Hub. It needs no PyTorch, and for a folder no other package."""
 
+import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "subfolder")
+OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "subfolder", "gguf_file")
 """The keywords of transformers' from_pretrained that say where a model's files are."""
 
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
+_GGUF_SHARD = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
 _DOWNLOADS_AT_ONCE = 8
 
 
 class Source:
-    """`folder` has the config, and those of the files named in `beside` that the model has."""
+    """`folder` has the first of `leading` that the model has, and then those of `beside` that it has.
 
-    def __init__(self, model: str | os.PathLike[str], beside: Iterable[str], **options: Any) -> None:
+    `path` is the folder, or the model's GGUF file.
+    """
+
+    def __init__(
+        self, model: str | os.PathLike[str], beside: Iterable[str], leading: Sequence[str] = ("config.json",), **options: Any
+    ) -> None:
         self._name = os.fspath(model)
         self._subfolder = options.pop("subfolder", None) or ""
+        self._gguf_file = options.pop("gguf_file", None) or ""
         self._options = options
-        path = Path(model).expanduser()
-        self._is_on_hub = not path.exists() and bool(_NAME.fullmatch(self._name))
-        self.folder = path.absolute() / self._subfolder
-        if not self._is_on_hub:
-            return
-        self.folder = self._fetch_config().parent
-        # A branch may move while the files are fetched, so the rest are of the config's commit.
-        self._commit = self.folder.parts[-1 - len(Path(self._subfolder).parts)]
-        for name in beside:
-            self._fetch_if_there(name)
+        given = Path(model).expanduser()
+        self._is_on_hub = not given.exists() and given.suffix.lower() != ".gguf" and bool(_NAME.fullmatch(self._name))
+        self.folder = given.absolute() / self._subfolder
+        if self._is_on_hub:
+            name, fetched = self._fetch_first([self._gguf_file] if self._gguf_file else leading)
+            self.folder = fetched.parents[len(Path(name).parts) - 1]
+            # A branch may move while the files are fetched, so the rest are of the first one's commit.
+            self._commit = self.folder.parts[-1 - len(Path(self._subfolder).parts)]
+            for name in () if self._gguf_file else beside:
+                self.fetch_if_there(name)
+        self.path = self.folder / self._gguf_file
 
     def version(self) -> Any:
         """Returns something that changes whenever the checkpoint does."""
         if self._is_on_hub:
-            return self._name, self._commit, self._subfolder
-        files = sorted([*self.folder.glob("*.json"), *self.folder.glob("*.safetensors")])
+            return self._name, self._commit, self._subfolder, self._gguf_file
+        files = [self.path] if self.path.is_file() else sorted([*self.path.glob("*.json"), *self.path.glob("*.safetensors")])
         return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
     def has_all_weights(self) -> bool:
@@ -47,11 +56,16 @@ class Source:
         return all((self.folder / name).is_file() for name in names)
 
     def fetch_weights(self) -> None:
-        if not self._is_on_hub or self._fetch_if_there(_WEIGHTS):
+        if not self._is_on_hub:
             return
-        names = self._shards() if self._fetch_if_there(_INDEX) else self._other_weights()
+        if self._gguf_file:
+            names = gguf_shards(self._gguf_file)
+        elif self.fetch_if_there(_WEIGHTS):
+            return
+        else:
+            names = self._shards() if self.fetch_if_there(_INDEX) else self._other_weights()
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-            missing = [name for name, is_there in zip(names, pool.map(self._fetch_if_there, names), strict=True) if not is_there]
+            missing = [name for name, is_there in zip(names, pool.map(self.fetch_if_there, names), strict=True) if not is_there]
         if missing:
             raise FileNotFoundError(f"{missing[0]} of {self._name} is not in the cache, and cannot be had from the Hub")
 
@@ -72,35 +86,54 @@ class Source:
             )
         return [files[0].name]
 
-    def _fetch_config(self) -> Path:
+    def _fetch_first(self, names: Sequence[str]) -> tuple[str, Path]:
         from huggingface_hub import errors, hf_hub_download
 
         try:
-            return Path(hf_hub_download(self._name, "config.json", subfolder=self._subfolder, **self._options))
+            return names[0], Path(hf_hub_download(self._name, names[0], subfolder=self._subfolder, **self._options))
         except errors.GatedRepoError:
             cause = "is gated on the Hub: ask for access there, then set HF_TOKEN or run `hf auth login`"
         except (errors.RepositoryNotFoundError, errors.HFValidationError):
             cause = "is neither a folder here nor a model on the Hub; for a private one, set HF_TOKEN or run `hf auth login`"
         except errors.RevisionNotFoundError:
             cause = f"has no revision {self._options['revision']!r} on the Hub"
-        except errors.LocalEntryNotFoundError as error:
-            cause = (
-                f"is neither a folder here nor in the Hub's cache, and the Hub cannot be asked ({error.__cause__ or 'offline'})"
-            )
-        except errors.EntryNotFoundError:
-            cause = "has no config.json on the Hub"
+        except errors.EntryNotFoundError as error:
+            with contextlib.suppress(FileNotFoundError):
+                if names[1:] and (not isinstance(error, errors.LocalEntryNotFoundError) or self._is_cached(names[1])):
+                    return self._fetch_first(names[1:])
+            cause = f"has no {names[0]} on the Hub"
+            if isinstance(error, errors.LocalEntryNotFoundError):
+                why = error.__cause__ or "offline"
+                cause = f"is neither a folder here nor in the Hub's cache, and the Hub cannot be asked ({why})"
         raise FileNotFoundError(f"{self._name} {cause}")
 
-    def _fetch_if_there(self, name: str) -> bool:
-        """The cache also remembers which files a commit lacks, so a later start asks the Hub for none of these."""
-        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    def _is_cached(self, name: str) -> bool:
+        return isinstance(self._look_up(name, self._options.get("revision")), str)
 
-        name = str(Path(self._subfolder, name))
-        known = try_to_load_from_cache(self._name, name, self._options.get("cache_dir"), self._commit)
+    def _look_up(self, name: str, revision: str | None) -> Any:
+        """Returns the file's path, a mark that the revision lacks it, or None if the cache does not know."""
+        from huggingface_hub import try_to_load_from_cache
+
+        return try_to_load_from_cache(self._name, str(Path(self._subfolder, name)), self._options.get("cache_dir"), revision)
+
+    def fetch_if_there(self, name: str) -> bool:
+        """The cache also remembers which files a commit lacks, so a later start asks the Hub for none of these."""
+        if not self._is_on_hub:
+            return (self.folder / name).is_file()
+        from huggingface_hub import errors, hf_hub_download
+
+        known = self._look_up(name, self._commit)
         if known is not None and not self._options.get("force_download"):
             return isinstance(known, str)
         try:
-            hf_hub_download(self._name, name, **{**self._options, "revision": self._commit})
+            hf_hub_download(self._name, name, subfolder=self._subfolder, **{**self._options, "revision": self._commit})
         except errors.EntryNotFoundError:
             return False
         return True
+
+
+def gguf_shards(name: str) -> list[str]:
+    """A large model comes in several files, and any one's name gives the others'."""
+    shard = _GGUF_SHARD.search(name)
+    numbers = range(1, int(shard[1]) + 1) if shard else ()
+    return [_GGUF_SHARD.sub(rf"-{number:05}-of-\1.gguf", name) for number in numbers] or [name]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ pytest.importorskip("transformers")
 
 import torch
 from huggingface_hub import constants
-from small_models import TOKENS, small
+from small_models import TOKENS, assert_same_logits, small
 from tuning import TUNA
 
 import tuna_torch as tuna
@@ -90,6 +91,22 @@ def test_a_name_loads_as_its_folder_does_and_then_offline(hub) -> None:
 
 def test_a_revision_and_a_token(hub) -> None:
     assert tuna.from_pretrained("own/private", device="cpu", revision="wide", token="secret").config.intermediate_size == 512
+
+
+def test_an_adapter_and_a_gguf_file_by_name(hub) -> None:
+    from test_adapters import adapt
+    from test_gguf import Type, write
+
+    wide = hub.root / COMMITS["wide"]
+    _, adapted = adapt(hub.root)
+    path, converted = write(hub.root / "converted", "llama", lambda name: Type.Q8_0, shard_tensors=12)
+    shutil.rmtree(wide)
+    shutil.copytree(hub.root / "adapter", wide)
+    shutil.copytree(path.parent, wide / "Q8")
+    for offline in False, True:
+        keywords = {"revision": "wide", "device": "cpu", "local_files_only": offline, "dtype": "float16"}
+        assert_same_logits(tuna.from_pretrained("own/open", **keywords), adapted)
+        assert_same_logits(tuna.from_pretrained("own/open", gguf_file=f"Q8/{path.name}", **keywords), converted)
 
 
 @pytest.mark.parametrize(

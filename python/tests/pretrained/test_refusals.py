@@ -101,7 +101,8 @@ def set_config(folder: Path, **settings: Any) -> None:
 
 def test_an_adapter_is_not_ignored(gptq: Path, bundle: tuna.Bundle) -> None:
     (gptq / "adapter_config.json").write_text('{"peft_type": "LORA"}')
-    assert_refused(gptq, bundle, "holds an adapter")
+    with pytest.raises(FileNotFoundError, match=r"no adapter_model\.safetensors"):
+        tuna.from_pretrained(gptq, bundle)
 
 
 @pytest.mark.parametrize("quantised", [True, False])

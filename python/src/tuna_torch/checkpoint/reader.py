@@ -11,7 +11,7 @@ from ..weights.bits import join_nibbles, split_fields, split_nibbles
 from ..weights.formats import GROUPS
 from ..weights.quantized import Quantized, Values
 from .eight_bits import read_fp8, read_int8
-from .layouts import from_awq, from_bitsandbytes, from_gptq, from_mxfp4, from_nvfp4
+from .layouts import from_awq, from_bitsandbytes, from_ggml, from_gptq, from_mxfp4, from_nvfp4
 from .settings import METHODS, method_of
 
 Tensors = Mapping[str, Tensor]
@@ -25,6 +25,9 @@ OF_ACTIVATIONS = {"input_scale", "activation_scale", "input_zero_point", "input_
 
 # Any bits are valid codes in these, so listing a model's problems need not look at them.
 PACKED_CODES = ("qweight", "weight_packed")
+
+GGML_BLOCKS = "ggml_"
+"""With a type's name after it, this names a module's blocks from a GGUF file."""
 
 
 class LayerError(ValueError):
@@ -46,7 +49,7 @@ class Reader:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings
         self.method = method_of(settings)
-        if self.method and self.method not in METHODS:
+        if self.method and self.method not in (*METHODS, "gguf"):
             raise ValueError(f"tuna cannot read checkpoints of the method {self.method!r}")
         if settings.get("transform_config") or settings.get("rotation") or settings.get("rotation_config"):
             raise ValueError("the checkpoint's weights are rotated, and tuna does not rotate activations to match")
@@ -79,6 +82,8 @@ class Reader:
                 return words if self._is_awq() else words * (4 if is_8_bits else 8)
             if "weight.absmax" in stored:
                 return _bitsandbytes(dict(stored)).k
+            if blocks := _ggml(dict(stored)):
+                return blocks.k
             codes = stored["weight_packed" if "weight_packed" in stored else "weight"]
             if codes.dtype == torch.int32:
                 return int(stored["weight_shape"][1])
@@ -95,7 +100,7 @@ class Reader:
                 return _compressed(tensors, k, self._group_of_whole_rows(k))
             if "weight.absmax" in tensors:
                 return _bitsandbytes(tensors)
-            return self._unpacked(tensors)
+            return _ggml(tensors) or self._unpacked(tensors)
         except KeyError as missing:
             raise ValueError(f"its tensor {missing} is missing") from None
 
@@ -220,6 +225,11 @@ def _compressed(tensors: dict[str, Tensor], k: int, group_size: int | None) -> Q
     if bits == 8:
         return read_int8(_signed_bytes(packed), zeros, scales, g_idx, group_size=group_size)
     return from_gptq(packed.T, join_nibbles(zeros.T + half, torch.int32), scales.T, g_idx, group_size=group_size, v2=True)
+
+
+def _ggml(tensors: dict[str, Tensor]) -> Quantized | None:
+    name = next((name for name in tensors if name.startswith(GGML_BLOCKS)), None)
+    return from_ggml(tensors.pop(name), name.removeprefix(GGML_BLOCKS)) if name else None
 
 
 def _bitsandbytes(tensors: dict[str, Tensor]) -> Quantized:

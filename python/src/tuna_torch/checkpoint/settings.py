@@ -17,7 +17,8 @@ LARGE_BATCH: int = _SHARED["large_batch"]
 """The least batch whose activations are rounded, unless the user says otherwise."""
 DECLARED_LARGE_BATCH: int = _SHARED["declared_large_batch"]
 """The same where the checkpoint declares them. An engine rounds those always, and above 128 tokens 16 bits lose to it."""
-BESIDE_THE_CONFIG = ["adapter_config.json", *(sidecar["file"] for sidecar in _SHARED["sidecars"])]
+ADAPTER_CONFIG = "adapter_config.json"
+BESIDE_THE_CONFIG = [ADAPTER_CONFIG, *(sidecar["file"] for sidecar in _SHARED["sidecars"])]
 """The files that may change what a checkpoint's tensors mean."""
 
 
@@ -40,8 +41,10 @@ def method_of(settings: Mapping[str, Any]) -> str:
 
 def refuse_adapter(folder: Path) -> None:
     """The folder's owner means the adapter to apply, and the weights without it would give another model's answers."""
-    if (folder / "adapter_config.json").exists():
-        raise ValueError(f"{folder} holds an adapter, which tuna cannot apply: merge it in, as peft's merge_and_unload does")
+    if (folder / ADAPTER_CONFIG).exists():
+        raise ValueError(
+            f"{folder} holds an adapter, which tuna cannot apply in vLLM: merge it in, as peft's merge_and_unload does"
+        )
 
 
 def read_json(path: Path) -> dict[str, Any]:

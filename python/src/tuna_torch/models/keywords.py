@@ -15,7 +15,6 @@ _REFUSED = {
     "quantization_config": "give format= to round a model",
     "state_dict": "save the model to a folder",
     "variant": "name its weights model.safetensors",
-    "gguf_file": "use from_ggml",
     **dict.fromkeys(("tp_plan", "tp_size", "distributed_config"), "serve several ranks with vLLM"),
     "output_loading_info": "a missing or unexpected tensor is an error",
 }

@@ -4,8 +4,8 @@ import dataclasses
 import json
 import logging
 import os
-from collections.abc import Mapping
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ import torch
 from tuna_autotuner import first_start, hub
 from tuna_bundle import Bundle
 
-from ..checkpoint.settings import BESIDE_THE_CONFIG
+from ..checkpoint.settings import ADAPTER_CONFIG, BESIDE_THE_CONFIG, read_json
 from ..runtime.kernel import card_of, locate
 from .keywords import Keywords
 from .options import Options, variable
@@ -35,7 +35,8 @@ def from_pretrained(
 ) -> Any:
     """Returns a transformers model on the GPU, with its linear layers and experts run by tuna's kernels.
 
-    `model` is a folder or a name on the Hugging Face Hub. With no `bundle`, the first call tunes for `tune_time`, such as
+    `model` is a folder, a name on the Hugging Face Hub, or a GGUF file.
+    With no `bundle`, the first call tunes for `tune_time`, such as
     "30s" or 0, and later ones use the cache. Other keywords, such as `dtype` and `revision`, are those of transformers.
 
     A quantised checkpoint keeps its values. A 16-bit one is quantised to int8, or to the bundle's format.
@@ -56,12 +57,14 @@ def from_pretrained(
     bundle = bundle or variable("TUNA_BUNDLE")
     if bundle is not None and not isinstance(bundle, Bundle):
         bundle = Bundle(os.path.expanduser(bundle))  # noqa: PTH111 (a bundle keeps its path as it was given)
-    source = _fetch(model, given)
+    source, adapter = _fetch(model, given)
     chooser = bundle
     if bundle is None and not in_pytorch:
         budget = variable("TUNA_TUNE_TIME") if tune_time is None else str(tune_time)
-        bundle = _cached_bundle(source, options, given, place, budget)
-    return Assembly(source.folder, options, given, place, bundle, chooser, strict=strict, in_pytorch=in_pytorch).model()
+        bundle = _cached_bundle(source, adapter, options, given, place, budget)
+    return Assembly(
+        source.path, options, given, place, bundle, chooser, strict=strict, in_pytorch=in_pytorch, adapter=adapter
+    ).model()
 
 
 def problems(
@@ -82,23 +85,34 @@ def problems(
 
     options = Options.or_variables(format, group, act_quant, zeros=zeros, act_quant_from=act_quant_from)
     given = Keywords.sort(keywords)
-    folder = _fetch(model, given).folder
-    return json.loads(first_start.shapes(folder, "transformers", list_layers(folder, options, given), "--json"))["results"]
+    source, adapter = _fetch(model, given)
+    listing = list_layers(source.path, options, given, adapter=adapter)
+    return json.loads(first_start.shapes(source.path, "transformers", listing, "--json"))["results"] if listing["layers"] else []
 
 
-def _fetch(model: str | os.PathLike[str], given: Keywords) -> hub.Source:
-    source = hub.Source(model, [*BESIDE_THE_CONFIG, "generation_config.json"], **given.for_the_hub)
+def _fetch(model: str | os.PathLike[str], given: Keywords) -> tuple[hub.Source, Path | None]:
+    """Returns the model, and its adapter's folder. An adapter with no model beside it names one."""
+    beside = [*BESIDE_THE_CONFIG, "generation_config.json"]
+    source = hub.Source(model, beside, ("config.json", ADAPTER_CONFIG), **given.for_the_hub)
+    adapter = source.path if (source.path / ADAPTER_CONFIG).is_file() else None
+    if adapter and not source.fetch_if_there("adapter_model.safetensors"):
+        raise FileNotFoundError(f"{os.fspath(model)} has an adapter's config, and no adapter_model.safetensors")
+    if adapter and not (adapter / "config.json").is_file():
+        described = read_json(adapter / ADAPTER_CONFIG)
+        if not described.get("base_model_name_or_path"):
+            raise ValueError(f"{adapter / ADAPTER_CONFIG} has no base_model_name_or_path")
+        of_base = {**given.for_the_hub, "revision": described.get("revision"), "subfolder": None}
+        source = hub.Source(described["base_model_name_or_path"], beside, **of_base)
     source.fetch_weights()
-    return source
+    return source, adapter
 
 
-def _cached_bundle(source: hub.Source, options: Options, given: Keywords, device: torch.device, budget: str | None) -> Bundle:
+def _cached_bundle(
+    source: hub.Source, adapter: Path | None, options: Options, given: Keywords, device: torch.device, budget: str | None
+) -> Bundle | None:
     from .assembly import list_layers
 
-    def listing() -> Mapping[str, Any]:
-        return list_layers(source.folder, options, given)
-
-    identity = [source.version(), dataclasses.asdict(options), given.describe(), metadata.version("transformers")]
+    identity = [source.version(), bool(adapter), dataclasses.asdict(options), given.describe(), metadata.version("transformers")]
     log = logging.getLogger("tuna").warning  # Python shows nothing less by default, and the user is kept waiting
-    start = first_start.FirstStart("transformers", source.folder, identity, card_of(device), device.index or 0, budget, log)
-    return start.bundle(listing)
+    start = first_start.FirstStart("transformers", source.path, identity, card_of(device), device.index or 0, budget, log)
+    return start.bundle(lambda: list_layers(source.path, options, given, adapter=adapter))

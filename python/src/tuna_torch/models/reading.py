@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from ..checkpoint.folder import Folder
+from ..checkpoint.folder import Tensors
 from ..checkpoint.layouts import from_mxfp4
-from ..checkpoint.reader import PLAIN_DTYPES, Reader
+from ..checkpoint.reader import Reader
 from ..runtime.experts import stack_parts
 from ..runtime.packer import Unpacked
 from ..weights.quantized import Quantized, Values, stack
@@ -19,7 +19,7 @@ from .stored_names import Segment, Stack, StoredNames
 class ModelReader:
     """Without a `target`, weights stay as they are stored. For the meta device it gives outlines."""
 
-    def __init__(self, model: Any, folder: Folder, reader: Reader, target: Target | None, device: torch.device) -> None:
+    def __init__(self, model: Any, folder: Tensors, reader: Reader, target: Target | None, device: torch.device) -> None:
         self.folder = folder
         self.reader = reader
         self.target = target
@@ -69,8 +69,7 @@ class ModelReader:
         return self.folder.peek(name).to(self.device)
 
     def _is_plain(self, part: Segment) -> bool:
-        weight = f"{part.module}.weight"
-        return weight in self.folder and self.folder.peek(weight).dtype in PLAIN_DTYPES
+        return self.folder.is_plain(f"{part.module}.weight")
 
     def _take(self, part: Segment, has_bias: bool) -> dict[str, torch.Tensor]:
         prefix = f"{part.module}."
@@ -94,7 +93,7 @@ class ModelReader:
             blocks, scales = (self.folder.take(f"{origin.name}_{ending}") for ending in ("blocks", "scales"))
             _expect_shape((*blocks.shape[:2], 32 * blocks.shape[2]), shape)
             return (from_mxfp4(*expert) for expert in zip(blocks, scales, strict=True))
-        if origin.name not in self.folder or self.folder.peek(origin.name).dtype not in PLAIN_DTYPES:
+        if not self.folder.is_plain(origin.name):
             raise ValueError("its experts are quantised as one tensor, in a format that tuna cannot read")
         if not may_round:
             return None

@@ -83,6 +83,8 @@ class Replacements:
             self._replace_linear(name)
         elif _are_common_experts(module):
             self._replace_experts(name, module)
+        elif self._packer.unfused:
+            return
         elif inputs_of_mlp(module):
             self._fuse_gate(name, module)
         elif name.rpartition(".")[2] in _SELF_ATTENTION and all(type(getattr(module, part, None)) is nn.Linear for part in _QKV):

@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import revert_weight_conversion
 
-from ..checkpoint.folder import Folder
+from ..checkpoint.folder import Tensors
 
 _COLUMNS = 3  # of a stand-in: few, and unlike any real size
 
@@ -37,7 +37,7 @@ class Stack:
 class StoredNames:
     """Where a folder keeps the weights of a model that was built on the meta device."""
 
-    def __init__(self, model: Any, folder: Folder) -> None:
+    def __init__(self, model: Any, folder: Tensors) -> None:
         self.model = model
         self.folder = folder
         # With this set, revert_weight_conversion need not look the mapping up for every weight.

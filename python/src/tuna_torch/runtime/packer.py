@@ -57,7 +57,7 @@ class Rounding:
 
 @dataclass
 class Packer:
-    """A bundle decides what is fused. Without one, all is that the kernels can take, unless `unfused` is set.
+    """A bundle decides what is fused. Without one, all is that the kernels can take. `unfused` keeps linear layers apart.
 
     With `in_pytorch`, PyTorch multiplies the weights. That needs no bundle.
     """
@@ -98,7 +98,7 @@ class Packer:
 
     def joins(self, joined: Unpacked, parts: Sequence[Unpacked], is_also_a_layer: bool) -> bool:
         """Reports whether layers run as one. `is_also_a_layer` means that the model has another of the joined size."""
-        if self.bundle is None:
+        if self.bundle is None or self.unfused:
             return not self.unfused
         # A bundle does not say that it is unfused, and may have the joined size only for that other layer's sake.
         may_be_unfused = is_also_a_layer and self._values_of("gate") <= {None, "none"}

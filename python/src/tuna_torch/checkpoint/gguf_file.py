@@ -1,0 +1,131 @@
+"""A GGUF file, with its tensors named and ordered as the same model's folder would have them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gguf
+import torch
+from torch import Tensor
+
+from tuna_autotuner.hub import gguf_shards
+
+from .folder import Tensors
+from .gguf_config import config_of
+from .reader import GGML_BLOCKS
+
+_OUTSIDE_BLOCKS = {"token_embd": "model.embed_tokens", "output_norm": "model.norm", "output": "lm_head"}
+_IN_BLOCKS = {
+    "attn_norm": "input_layernorm",
+    "ffn_norm": "post_attention_layernorm",
+    "attn_output": "self_attn.o_proj",
+    **{f"attn_{part}": f"self_attn.{part}_proj" for part in "qkv"},
+    **{f"attn_{part}_norm": f"self_attn.{part}_norm" for part in "qk"},
+    **{f"ffn_{part}": f"mlp.{part}_proj" for part in ("gate", "up", "down")},
+}
+_EXPERTS = ("ffn_gate_exps", "ffn_up_exps", "ffn_down_exps")
+_OF_MIXTURES = {
+    "qwen3_moe": {
+        "ffn_gate_inp": "mlp.gate",
+        **{f"ffn_{part}_exps": f"mlp.experts.{{}}.{part}_proj" for part in ("gate", "up", "down")},
+    },
+    "mixtral": {
+        "ffn_gate_inp": "block_sparse_moe.gate",
+        **{part: f"block_sparse_moe.experts.{{}}.w{number}" for part, number in zip(_EXPERTS, "132", strict=True)},
+    },
+}
+_NAME = re.compile(r"(?:blk\.(\d+)\.)?(\w+)\.(weight|bias)")
+_UNQUANTISED = ("f32", "f16", "bf16")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """`data` is mapped from the file. llama.cpp interleaves the halves of each of `heads` heads' rows, unless that is 0."""
+
+    data: Any
+    type: Any
+    is_kept: bool
+    heads: int = 0
+
+
+class GgufFile(Tensors):
+    """Q4_0, Q8_0 and MXFP4 matrices keep their blocks, and the rest come as values. With `outlines`, those are all zeros."""
+
+    def __init__(self, path: Path, outlines: bool) -> None:
+        self._outlines = outlines
+        try:
+            readers = [gguf.GGUFReader(shard) for shard in gguf_shards(str(path))]
+            self._stored = {tensor.name: tensor for reader in readers for tensor in reader.tensors}
+            self.config = config_of(readers[0].fields, self._stored)
+        except (IndexError, KeyError, ValueError) as error:
+            raise ValueError(f"{path} cannot be read as a model, and may be damaged or cut short: {error}") from error
+        self._entries = dict(entry for name in self._stored if name != "rope_freqs.weight" for entry in self._entries_of(name))
+        is_quantized = any(_type_name(tensor.tensor_type) not in _UNQUANTISED for tensor in self._stored.values())
+        self.settings = {"quant_method": "gguf"} if is_quantized else {}
+        super().__init__(path, self._entries)
+
+    def is_plain(self, name: str) -> bool:
+        return name in self  # a kept one has another name
+
+    def peek(self, name: str) -> Tensor:
+        entry = self._entries[name]
+        if entry.is_kept:
+            tensor = torch.tensor(entry.data)
+        elif self._outlines:
+            return torch.zeros(()).expand(_shape_of_values(entry))
+        else:
+            tensor = torch.tensor(gguf.dequantize(entry.data, entry.type))
+        return tensor.unflatten(0, (entry.heads, -1, 2)).transpose(1, 2).flatten(0, 2) if entry.heads else tensor
+
+    def describe_widened(self) -> str:
+        """Says how much of a quantised file is of types that have no kernel, or is "" if none is."""
+        sizes: Counter[str] = Counter()
+        for entry in self._entries.values():
+            if entry.data.ndim > 1:
+                sizes["" if entry.is_kept else entry.type.name] += _shape_of_values(entry).numel()
+        types = sorted(filter(None, sizes))
+        if not (self.settings and types):
+            return ""
+        return f"{1 - sizes[''] / sizes.total():.0%} of its weights run in 16 bits, having the types {', '.join(types)}"
+
+    def _entries_of(self, name: str) -> Iterator[tuple[str, _Entry]]:
+        tensor = self._stored[name]
+        block, part, suffix = match.groups() if (match := _NAME.fullmatch(name)) else (None, name, "")
+        modules = _OUTSIDE_BLOCKS if block is None else {**_IN_BLOCKS, **_OF_MIXTURES.get(self.config["model_type"], {})}
+        if part not in modules:
+            raise ValueError(f"the GGUF file has {name}, which tuna does not know how to apply")
+        module = modules[part] if block is None else f"model.layers.{block}.{modules[part]}"
+        is_kept = self._is_kept(block, part, tensor)
+        last = GGML_BLOCKS + _type_name(tensor.tensor_type) if is_kept else suffix
+        if part in _EXPERTS:
+            for expert, data in enumerate(tensor.data):
+                yield f"{module.format(expert)}.{last}", _Entry(data, tensor.tensor_type, is_kept)
+        else:
+            yield f"{module}.{last}", _Entry(tensor.data, tensor.tensor_type, is_kept, self._interleaved_heads(part))
+
+    def _is_kept(self, block: str | None, part: str, tensor: Any) -> bool:
+        """A block's experts run on the kernels only if both products can, and the gate and the up rows are of one type."""
+        if part not in _EXPERTS:
+            return tensor.data.ndim == 2 and _has_kernel(tensor)
+        gate, up, down = (self._stored.get(f"blk.{block}.{other}.weight", tensor) for other in _EXPERTS)
+        return gate.tensor_type == up.tensor_type and _has_kernel(up) and _has_kernel(down)
+
+    def _interleaved_heads(self, part: str) -> int:
+        heads = {"attn_q": "num_attention_heads", "attn_k": "num_key_value_heads"}
+        return self.config[heads[part]] if part in heads and self.config["model_type"] in ("llama", "mixtral") else 0
+
+
+def _type_name(type_: Any) -> str:
+    return type_.name.lower()
+
+
+def _has_kernel(tensor: Any) -> bool:
+    return _type_name(tensor.tensor_type) in ("q4_0", "q8_0", "mxfp4")
+
+
+def _shape_of_values(entry: _Entry) -> torch.Size:
+    is_in_bytes = entry.data.dtype.itemsize == 1
+    return torch.Size(gguf.quant_shape_from_byte_shape(entry.data.shape, entry.type) if is_in_bytes else entry.data.shape)
