@@ -8,9 +8,10 @@ from agreement import assert_packs_what_shapes_lists, assert_same_logits
 from expert_checkpoints import write_gpt_oss
 from listed import load, shapes
 from on_rank import Request
-from ranks import serve
+from ranks import listed, serve
+from small_models import small
 from transformers import AutoModelForCausalLM
-from unusual import UNUSUAL
+from unusual import FP8, UNUSUAL, fp8, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")
 
@@ -39,3 +40,18 @@ def test_gpt_oss_whose_blocks_the_ranks_do_not_divide(tmp_path) -> None:
     assert {(problem["n"], problem["k"]) for rank in served for problem in rank.packed} == sizes
     predicted = shapes((tmp_path / "config.json").rename(tmp_path / "alone.json"), "--for", "vllm", "--tp", "2")
     assert {(row["problem"]["n"], row["problem"]["k"]) for row in predicted} == sizes
+
+
+MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 32, "mamba_n_groups": 1, "mamba_d_state": 16, "mamba_chunk_size": 16}
+HYBRIDS = {
+    "granitemoehybrid": {**MAMBA, "layer_types": ["mamba", "attention"], "num_local_experts": 0, "shared_intermediate_size": 256},
+    "falcon_h1": {**MAMBA, "mamba_d_ssm": 256},
+}
+
+
+@pytest.mark.parametrize("model_type", HYBRIDS)
+def test_hybrids_load_on_two_ranks(model_type, tmp_path) -> None:
+    """Mamba's kernels need a GPU, so this goes no further than the load."""
+    quantised, plain = write(small(model_type, **HYBRIDS[model_type]), tmp_path, "_proj|_linear", fp8, FP8)
+    for folder, format in (quantised, "fp8"), (plain, "int8"):
+        assert {layer["problem"]["format"] for layer in listed(Request(folder), 2)} == {format}

@@ -71,7 +71,10 @@ def test_a_real_bundle_packs_and_launches(gptq: Path, bundle: tuna.Bundle, launc
         (lambda t: t.update({f"{UP}.bias": torch.ones(256)}), "up_proj: .* how to apply its bias"),
         (lambda t: t.update({"model.layers.0.mlp.act_fn.scales": torch.ones(256)}), "act_fn.scales, for which .* no place"),
         (lambda t: t.update({f"{UP}.qweight": t[f"{UP}.qweight"][:12]}), "up_proj: it has 3 bits for each weight"),
-        (lambda t: t.update({"model.embed_tokens.weight": torch.ones(256, 128).char()}), "embed_tokens.weight, or has it quant"),
+        (
+            lambda t: t.update({"model.embed_tokens.weight": torch.ones(256, 128).char()}),
+            "embed_tokens: .*weight_scale' is missing",
+        ),
     ],
 )
 def test_tensors_that_cannot_be_used(gptq: Path, bundle: tuna.Bundle, edit: Callable[..., Any], message: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from torch import nn
 from vllm.model_executor.layers.attention import Attention, MLAAttention
 from vllm.model_executor.layers.fused_moe import RoutedExperts
-from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
+from vllm.model_executor.layers.linear import ColumnParallelLinear, LinearBase, UnquantizedLinearMethod
 from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead
 
 from tuna_torch.checkpoint.reader import naming
@@ -41,7 +41,10 @@ def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
 def _linear_method(rank: Rank, layer: Any, prefix: str, fused: dict[str, list[str]]) -> Any:
     parent, dot, name = prefix.rpartition(".")
     stored = rank.checkpoint.under({prefix, *(parent + dot + part for part in fused.get(name, []))})
-    if not may_round(prefix, layer.output_size, layer.input_size) or (is_plain(stored) and rank.target is None):
+    # Where ranks share its groups, Mamba cuts this layer with a loader of its own, which needs a plain weight.
+    is_cut_by_mamba = name == "in_proj" and type(layer) is ColumnParallelLinear and layer.tp_size > 1
+    has_kernel = may_round(prefix, layer.output_size, layer.input_size) and not is_cut_by_mamba
+    if not has_kernel or (is_plain(stored) and rank.target is None):
         if is_plain(stored):  # a quantised one is named as it is widened
             rank.listing.leave(prefix)
         return UnquantizedLinearMethod()

@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from vllm.config import get_current_vllm_config
 from vllm.model_executor.model_loader.default_loader import DefaultModelLoader
 
 from tuna_torch.checkpoint.reader import OF_THE_CACHE, naming
 
+from .config import TunaConfig
 from .headers import Checkpoint
 
 Weights = Iterable[tuple[str, Tensor]]
@@ -50,9 +50,9 @@ def pass_weights_through_the_rank() -> None:
     read: Callable[..., Weights] = DefaultModelLoader.get_all_weights
 
     def read_and_widen(loader: Any, model_config: Any, model: Any) -> Iterator[tuple[str, Tensor]]:
-        config = get_current_vllm_config()
-        rank = getattr(config.quant_config, "rank", None) if model_config is config.model_config else None
         weights = read(loader, model_config, model)
+        configs = (getattr(module, "quant_config", None) for module in model.modules())
+        rank = next((config.rank for config in configs if isinstance(config, TunaConfig)), None)
         yield from weights if rank is None else rank.widened(weights)
 
     DefaultModelLoader.get_all_weights = read_and_widen
