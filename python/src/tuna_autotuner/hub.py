@@ -40,8 +40,7 @@ class Source:
             self.folder = fetched.parents[len(Path(name).parts) - 1]
             # A branch may move while the files are fetched, so the rest are of the first one's commit.
             self._commit = self.folder.parts[-1 - len(Path(self._subfolder).parts)]
-            for name in () if self._gguf_file else beside:
-                self.fetch_if_there(name)
+            self._fetch_beside(() if self._gguf_file else beside)
         self.path = self.folder / self._gguf_file
 
     def version(self) -> Any:
@@ -98,14 +97,23 @@ class Source:
         except errors.RevisionNotFoundError:
             cause = f"has no revision {self._options['revision']!r} on the Hub"
         except errors.EntryNotFoundError as error:
-            with contextlib.suppress(FileNotFoundError):
-                if names[1:] and (not isinstance(error, errors.LocalEntryNotFoundError) or self._is_cached(names[1])):
+            is_unreachable = isinstance(error, errors.LocalEntryNotFoundError)
+            if names[1:] and (not is_unreachable or self._is_cached(names[1])):
+                with contextlib.suppress(FileNotFoundError):
                     return self._fetch_first(names[1:])
             cause = f"has no {names[0]} on the Hub"
-            if isinstance(error, errors.LocalEntryNotFoundError):
+            if is_unreachable:
                 why = error.__cause__ or "offline"
                 cause = f"is neither a folder here nor in the Hub's cache, and the Hub cannot be asked ({why})"
         raise FileNotFoundError(f"{self._name} {cause}")
+
+    def _fetch_beside(self, names: Iterable[str]) -> None:
+        """The config may be from the cache, where an engine has put it with a token that this process was not given."""
+        from huggingface_hub import errors
+
+        with contextlib.suppress(errors.RepositoryNotFoundError):
+            for name in names:
+                self.fetch_if_there(name)
 
     def _is_cached(self, name: str) -> bool:
         return isinstance(self._look_up(name, self._options.get("revision")), str)

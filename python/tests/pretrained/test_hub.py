@@ -14,11 +14,12 @@ import pytest
 pytest.importorskip("transformers")
 
 import torch
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from small_models import TOKENS, assert_same_logits, small
 from tuning import TUNA
 
 import tuna_torch as tuna
+from tuna_autotuner.hub import Source
 
 COMMITS = {"main": "a" * 40, "wide": "b" * 40}
 
@@ -91,6 +92,11 @@ def test_a_name_loads_as_its_folder_does_and_then_offline(hub) -> None:
 
 def test_a_revision_and_a_token(hub) -> None:
     assert tuna.from_pretrained("own/private", device="cpu", revision="wide", token="secret").config.intermediate_size == 512
+
+
+def test_a_config_that_an_engine_has_fetched_with_its_own_token(hub) -> None:
+    config = hf_hub_download("own/private", "config.json", token="secret")
+    assert str(Source("own/private", ["quantize_config.json"], token=False).folder / "config.json") == config
 
 
 def test_an_adapter_and_a_gguf_file_by_name(hub) -> None:
