@@ -9,3 +9,11 @@ class HostPlatform(CardlessPlatform):
     @classmethod
     def get_attn_backend_cls(cls, *arguments: Any, **options: Any) -> str:
         return "host_attention.HostBackend"
+
+    @classmethod
+    def get_punica_wrapper(cls) -> str:
+        return "vllm.lora.punica_wrapper.punica_cpu.PunicaWrapperCPU"
+
+    @classmethod
+    def is_pin_memory_available(cls) -> bool:
+        return False

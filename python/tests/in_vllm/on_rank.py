@@ -29,6 +29,7 @@ class Request:
     card: GPU | None = None
     is_compiled: bool = False
     multiplies_in_pytorch: bool = False  # in spite of a card
+    adapter: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Served:
     log: list[str]
     caches: list[tuple[str, list[float], list[float]]]  # each attention layer's type, and its scales for keys and values
     events: list[str]  # of a request that multiplies in PyTorch in spite of a card
+    draft_logits: Tensor | None
 
 
 def platform() -> str:
@@ -76,8 +78,12 @@ def serve(request: Request) -> Served:
             try:
                 model = get_model(vllm_config=config)
                 names = [name for name, _ in model.named_parameters()]
+                weights = _weights(model)
+                if request.adapter:
+                    _adapt(model, config, request.adapter)
+                draft_logits = _draft_logits(config) if config.speculative_config else None
                 logits = _logits(model, config, request.is_compiled)
-                return Served(logits, _weights(model), _packed(model), names, log, _caches(model), events)
+                return Served(logits, weights, _packed(model), names, log, _caches(model), events, draft_logits)
             finally:
                 destroy_model_parallel()
 
@@ -159,6 +165,29 @@ def _logits(model: Any, config: Any, is_compiled: bool) -> Tensor:
                 module.compile(backend="aot_eager", fullgraph=True, dynamic=True)
     with set_forward_context(None, config, num_tokens=len(SEQUENCE)):
         return model.compute_logits(model(SEQUENCE, torch.arange(len(SEQUENCE))))
+
+
+def _adapt(model: Any, config: Any, adapter: Path) -> None:
+    from vllm.lora.request import LoRARequest
+    from vllm.v1.worker.lora_model_runner_mixin import LoRAModelRunnerMixin
+
+    runner = LoRAModelRunnerMixin()
+    runner.load_lora_model(model, config, torch.device("cpu"))
+    of_each_token = (1,) * len(SEQUENCE)
+    runner._set_active_loras(of_each_token, of_each_token, {LoRARequest("adapter", 1, str(adapter))})
+
+
+def _draft_logits(config: Any) -> Tensor:
+    """Loads the draft as vLLM's runner does. Any hidden states will do for the target's."""
+    from vllm.forward_context import set_forward_context
+    from vllm.model_executor.model_loader import get_model
+
+    draft = get_model(vllm_config=config, model_config=config.speculative_config.draft_model_config)
+    size = len(SEQUENCE), config.model_config.get_hidden_size()
+    of_target = torch.randn(size, generator=torch.Generator().manual_seed(0)).to(config.model_config.dtype)
+    with set_forward_context(None, config, num_tokens=len(SEQUENCE)):
+        hidden = draft(SEQUENCE, torch.arange(len(SEQUENCE)), of_target)
+    return draft.compute_logits(hidden[0] if isinstance(hidden, tuple) else hidden)
 
 
 def _weights(model: Any) -> dict[str, Tensor]:

@@ -62,4 +62,4 @@ def assert_same_logits(model: Any, reference: Any, tolerance: float = 5e-3) -> N
 def assert_logits_agree(got: torch.Tensor, want: torch.Tensor, tolerance: float) -> None:
     errors = (got.float() - want.float()).norm(dim=-1) / want.float().norm(dim=-1)
     # Where two experts all but tie, rounding may send a token to the other one.
-    assert errors.quantile(0.9) < tolerance
+    assert errors.quantile(0.9) < tolerance, f"by token: {errors}"

@@ -20,9 +20,9 @@ import tuna_torch as tuna
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def adapt(root, config_class=peft.LoraConfig, **settings):
+def adapt(root, config_class=peft.LoraConfig, kind="one group wide", **settings):
     """Saves an adapter for a quantised model, and returns that model's folder and the adapted reference."""
-    quantised, plain = UNUSUAL["one group wide"].write(root)
+    quantised, plain = UNUSUAL[kind].write(root)
     if config_class is peft.LoraConfig:
         settings = {"r": 4, "target_modules": "all-linear", "init_lora_weights": False, **settings}
     reference = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(plain), config_class(**settings)).eval()

@@ -43,7 +43,7 @@ def refuse_adapter(folder: Path) -> None:
     """The folder's owner means the adapter to apply, and the weights without it would give another model's answers."""
     if (folder / ADAPTER_CONFIG).exists():
         raise ValueError(
-            f"{folder} holds an adapter, which tuna cannot apply in vLLM: merge it in, as peft's merge_and_unload does"
+            f"{folder} holds an adapter, which vLLM would pass over: move it to its own folder, and name that in --lora-modules"
         )
 
 

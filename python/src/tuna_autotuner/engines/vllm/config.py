@@ -18,6 +18,7 @@ class TunaConfig(QuantizationConfig):
     def __init__(self) -> None:
         super().__init__()
         self.rank: Any = None
+        self._is_for_draft = False
         self.kv_cache_scheme: Any = None
 
     @classmethod
@@ -54,7 +55,15 @@ class TunaConfig(QuantizationConfig):
         self._settings = Settings.from_environment(self._checkpoint)
 
     def apply_vllm_mapper(self, hf_to_vllm_mapper: Any) -> None:
+        self._notice_a_draft()
         self._checkpoint.rename(hf_to_vllm_mapper)
+
+    def _notice_a_draft(self) -> None:
+        """vLLM builds a draft with its target's config, once the target has loaded. It has its own layers and names."""
+        if self.rank is not None and self.rank.precedes_a_draft:
+            self.rank = None
+            self._is_for_draft = True
+            self._checkpoint.undo_renaming()
 
     @staticmethod
     def get_cache_scale_mapper() -> Any:
@@ -74,6 +83,7 @@ class TunaConfig(QuantizationConfig):
         from .dispatch import method_for
         from .rank import Rank
 
+        self._notice_a_draft()
         if self.rank is None:
-            self.rank = Rank(self._checkpoint, self._settings)
+            self.rank = Rank(self._checkpoint, self._settings, self._is_for_draft)
         return method_for(self.rank, self, layer, prefix)

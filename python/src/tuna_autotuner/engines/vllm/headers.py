@@ -57,12 +57,16 @@ class Checkpoint:
         if not headers:
             raise ValueError(f"--quantization tuna reads only safetensors files, and found none in {model}")
         self._keep({name: _header(name, fields) for name, fields in headers.items() if name != "__metadata__"})
+        self._stored_headers = self._headers
         self._stored_names = self._names
         self.has_cache_scales = any(map(_CACHE_SCALE.search, headers))
 
     def rename(self, mapper: Any) -> None:
         """Follows a model whose layers have other names in vLLM."""
         self._keep(mapper.apply_dict(self._headers))
+
+    def undo_renaming(self) -> None:
+        self._keep(self._stored_headers)
 
     def under(self, modules: Iterable[str]) -> Stored:
         """Lists the tensors of some modules, by the rest of their names."""

@@ -63,19 +63,22 @@ def refuse_unsupported(config: Any) -> None:
     """`config` is a VllmConfig."""
     offload = config.offload_config
     load_format = config.load_config.load_format
-    unsupported = {
-        "LoRA (--enable-lora)": config.lora_config is not None,
-        f"--load-format {load_format}": load_format not in _LOAD_FORMATS,
-        "offloading weights to the host": offload.uva.cpu_offload_gb > 0 or offload.prefetch.offload_group_size > 0,
-        "sleep mode (--enable-sleep-mode)": config.model_config.enable_sleep_mode,
-        "updating weights (--weight-transfer-config)": config.weight_transfer_config is not None,
-        "experts with --data-parallel-size": config.model_config.is_moe and config.parallel_config.data_parallel_size > 1,
-        "moving experts between ranks (--enable-eplb)": config.parallel_config.enable_eplb,
-        "a draft model on tuna's kernels, as in multi-token prediction": _drafts_with_tuna(config),
+    is_moe = config.model_config.is_moe
+    without = "leave the option out"
+    # Each row: what is refused, whether it was asked for, and the way round it.
+    unsupported = [
+        ("LoRA for a model with experts", is_moe and config.lora_config is not None, "merge the adapter into the checkpoint"),
+        (f"--load-format {load_format}", load_format not in _LOAD_FORMATS, "leave the option out, and give safetensors files"),
+        ("offloading weights to the host", offload.uva.cpu_offload_gb > 0 or offload.prefetch.offload_group_size > 0, without),
+        ("sleep mode (--enable-sleep-mode)", config.model_config.enable_sleep_mode, without),
+        ("updating weights (--weight-transfer-config)", config.weight_transfer_config is not None, without),
+        ("experts with --data-parallel-size", is_moe and config.parallel_config.data_parallel_size > 1, "start more servers"),
+        ("moving experts between ranks (--enable-eplb)", config.parallel_config.enable_eplb, without),
+        ("a separate draft model", _drafts_with_tuna(config), 'give --speculative-config the draft\'s own "quantization"'),
         # Each batch size has a config of its own, and they add in different orders.
-        "VLLM_BATCH_INVARIANT": os.environ.get("VLLM_BATCH_INVARIANT", "0") != "0",
-    }
-    asked = [feature for feature, is_on in unsupported.items() if is_on]
+        ("VLLM_BATCH_INVARIANT", os.environ.get("VLLM_BATCH_INVARIANT", "0") != "0", "unset it"),
+    ]
+    asked = [f"{feature}: {way_round}" for feature, is_on, way_round in unsupported if is_on]
     if asked:
         raise ValueError(f"--quantization tuna does not support {'; '.join(asked)}")
 
@@ -83,4 +86,7 @@ def refuse_unsupported(config: Any) -> None:
 def _drafts_with_tuna(config: Any) -> bool:
     draft = config.speculative_config and config.speculative_config.draft_model_config
     # Methods with no model, such as n-grams, name the target as their draft.
-    return bool(draft) and draft is not config.model_config and draft.quantization == config.model_config.quantization
+    if not draft or draft is config.model_config:
+        return False
+    is_in_the_checkpoint = config.speculative_config.method == "mtp" and draft.model == config.model_config.model
+    return not is_in_the_checkpoint and draft.quantization == config.model_config.quantization

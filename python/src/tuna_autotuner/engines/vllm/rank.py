@@ -32,12 +32,14 @@ ListLayer = Callable[[Builder, Listing], None]
 
 
 class Rank:
-    """Made as the model's first layer is built, which is before any weight is read."""
+    """Made as the model's first layer is built, which is before any weight is read. A draft has its own."""
 
-    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+    def __init__(self, checkpoint: Checkpoint, settings: Settings, is_draft: bool) -> None:
         self._config = get_current_vllm_config()
         refuse_unsupported(self._config)
         self.checkpoint = checkpoint
+        self._is_draft = is_draft
+        self.precedes_a_draft = False
         self.dtype = self._config.model_config.dtype
         self._settings = settings
         self._options = settings.options
@@ -81,14 +83,21 @@ class Rank:
         self._claimed.update(header.name for _, header in stored)
         return stored
 
-    def widened(self, weights: Weights) -> Weights:
-        """Passes over the blocks of other pipeline stages and of drafts, whose tensors vLLM drops."""
+    def widened(self, weights: Weights, model: str) -> Weights:
+        """`model` is where the weights come from, which for a draft may be another checkpoint."""
         modules = []
-        for module, codes in self.checkpoint.quantized_modules():
-            if codes.name not in self._claimed and (block_and_path(module)[0] in self._blocks or is_of_a_tower(module)):
+        for module, codes in self.checkpoint.quantized_modules() if model == self._config.model_config.model else ():
+            if codes.name not in self._claimed and self._loads(module):
                 self.listing.leave(module)
                 modules.append(codes.name.rpartition(".")[0])
-        return widened(weights, self.checkpoint, modules, self.device)
+        yield from widened(weights, self.checkpoint, modules, self.device)
+        self.precedes_a_draft = self._config.speculative_config is not None
+
+    def _loads(self, module: str) -> bool:
+        """vLLM drops the tensors of other pipeline stages' blocks. It may give those of a draft or a tower other names."""
+        if block_and_path(module)[0] in self._blocks:
+            return True
+        return "mtp" in module if self._is_draft else is_of_a_tower(module)
 
     def expect(self, shape: dict[str, int], list_layer: ListLayer) -> None:
         """Counts a layer that will be packed. A given bundle should have its shape."""
@@ -97,7 +106,7 @@ class Rank:
 
     def check_shapes(self) -> None:
         """Called once the whole model is built. A tune that was cut short lacks a few shapes; another split, half or more."""
-        if self._given is None or self._has_checked_shapes:
+        if self._given is None or self._has_checked_shapes or self._is_draft:
             return
         self._has_checked_shapes = True
         missing = [shape for shape in self._shapes if not any(family.tuned(None, shape) for family in self._families)]
@@ -122,7 +131,8 @@ class Rank:
         bundle = self._given if self._given or self._in_pytorch else self._first_start().bundle(self.list_layers)
         self._layers.clear()
         # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
-        self._config.additional_config["tuna_bundle"] = f"{bundle and bundle.digest} {self._settings.options}"
+        setting = "tuna_draft_bundle" if self._is_draft else "tuna_bundle"
+        self._config.additional_config[setting] = f"{bundle and bundle.digest} {self._settings.options}"
         packer = Packer(bundle, self.device, self.dtype, self._rounding, in_pytorch=self._in_pytorch)
         return Builder(self.checkpoint.reader, self.target, packer, "set TUNA_FORMAT", self._misfit)
 
@@ -132,7 +142,7 @@ class Rank:
             self.checkpoint.version,
             dataclasses.asdict(self._settings.options),
             [vllm.__version__, self.dtype, config.model_config.hf_config.to_dict()],
-            [config.parallel_config.rank, config.parallel_config.world_size, self._shapes],
+            [config.parallel_config.rank, config.parallel_config.world_size, self._is_draft, self._shapes],
         ]
         card = card_of(self.device)
         largest_batch = config.scheduler_config.max_num_batched_tokens
@@ -151,7 +161,8 @@ class Rank:
         left = self.listing.describe_left()
         log = logger.warning if self._served["near"] else logger.info
         log(
-            "tuna's layers: %d tuned for this card, %d near (with a config of another shape or card), %d left to vLLM%s",
+            "tuna's layers%s: %d tuned for this card, %d near (with a config of another shape or card), %d left to vLLM%s",
+            " in the draft" if self._is_draft else "",
             self._served["tuned"],
             self._served["near"],
             self.listing.left.total(),

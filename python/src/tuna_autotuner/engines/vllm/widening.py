@@ -53,6 +53,6 @@ def pass_weights_through_the_rank() -> None:
         weights = read(loader, model_config, model)
         configs = (getattr(module, "quant_config", None) for module in model.modules())
         rank = next((config.rank for config in configs if isinstance(config, TunaConfig)), None)
-        yield from weights if rank is None else rank.widened(weights)
+        yield from weights if rank is None else rank.widened(weights, model_config.model)
 
     DefaultModelLoader.get_all_weights = read_and_widen

@@ -1,0 +1,82 @@
+"""Multi-token prediction: a checkpoint's last block is a draft, which vLLM builds once the rest has loaded."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("vllm")
+
+import torch
+from on_rank import Request
+from ranks import serve
+from safetensors.torch import load_file, save_file
+from small_models import ARCHITECTURES, assert_logits_agree, small
+from test_no_bundle import saying, starting
+from unusual import FP8, fp8, write
+
+PREDICTING = {"speculative_config": {"method": "mtp", "num_speculative_tokens": 1}}
+
+
+def make_the_last_block_a_draft(folder: Path, block: str, norms: list[str], projection: str, **settings) -> dict:
+    """transformers builds no such block, so it is an ordinary one with the tensors that a draft adds."""
+    stored = load_file(folder / "model.safetensors")
+    tensors = {name.replace("model.layers.2.", f"{block}."): tensor.clone() for name, tensor in stored.items()}
+    width = len(tensors["model.norm.weight"])
+    tensors |= {f"{block}.{norm}.weight": torch.ones(width).half() for norm in norms}
+    mixing = torch.randn(width, 2 * width, generator=torch.Generator().manual_seed(0)) / width**0.5
+    tensors[f"{block}.{projection}.weight"] = mixing.half()
+    config = json.loads((folder / "config.json").read_text())
+    config.pop("layer_types", None)
+    (folder / "config.json").write_text(json.dumps({**config, "num_hidden_layers": 2, "num_nextn_predict_layers": 1, **settings}))
+    return tensors
+
+
+def deepseek(root: Path, dense_blocks: int = 3) -> tuple[Path, Path]:
+    model = small("deepseek_v3", **{**ARCHITECTURES["deepseek_v3"], "first_k_dense_replace": dense_blocks}, num_hidden_layers=3)
+    folders = write(model, root, "_proj|_proj_with_mqa", fp8, FP8)
+    for folder in folders:
+        norms = ["enorm", "hnorm", "shared_head.norm"]
+        tensors = make_the_last_block_a_draft(folder, "model.layers.2", norms, "eh_proj", architectures=["DeepseekV3ForCausalLM"])
+        tensors["model.layers.2.shared_head.head.weight"] = tensors["lm_head.weight"].clone()
+        tensors["model.layers.2.embed_tokens.weight"] = tensors["model.embed_tokens.weight"].clone()
+        save_file(tensors, folder / "model.safetensors")
+    return folders
+
+
+def mimo(root: Path) -> tuple[Path, Path]:
+    """vLLM numbers this draft's block otherwise than the checkpoint does."""
+    folders = write(small("qwen2", num_hidden_layers=3), root, "_proj", fp8, FP8)
+    for folder in folders:
+        norms = ["token_layernorm", "hidden_layernorm", "final_layernorm"]
+        tensors = make_the_last_block_a_draft(
+            folder, "model.mtp_layers.0", norms, "input_proj", architectures=["MiMoForCausalLM"]
+        )
+        save_file(tensors, folder / "model.safetensors")
+    return folders
+
+
+@pytest.mark.parametrize(("written", "ranks"), [(deepseek, 1), (deepseek, 2), (mimo, 1)])
+def test_target_and_draft_give_the_logits_of_vllm_without_the_plugin(written, ranks, tmp_path) -> None:
+    quantised, plain = written(tmp_path)
+    got = serve(Request(quantised, PREDICTING), ranks)[0]
+    want = serve(Request(plain, {**PREDICTING, "quantization": None}), ranks)[0]
+    assert_logits_agree(got.logits, want.logits, 1e-2)
+    assert_logits_agree(got.draft_logits, want.draft_logits, 1e-2)
+
+
+def test_a_draft_with_experts_runs_on_the_targets_kernels(fake_machine, tmp_path) -> None:
+    quantised, plain = deepseek(tmp_path, dense_blocks=1)
+    sizes = {"max_num_batched_tokens": 2}
+    served = serve(starting(quantised, fake_machine, **PREDICTING, **sizes))
+    assert len(saying(served, "verifying")) == 1
+    assert len(saying(served, "tuna's layers in the draft: 7 tuned for this card, 0 near")) == 1
+    rounded = serve(Request(plain, PREDICTING, {"TUNA_FORMAT": "int8"}))[0]
+    assert_logits_agree(served[0].draft_logits, rounded.draft_logits, 5e-2)
+
+
+def test_a_separate_draft_on_tunas_kernels_is_refused(tmp_path) -> None:
+    quantised, _ = write(small("llama"), tmp_path, "_proj", fp8, FP8)
+    draft = {"method": "draft_model", "model": str(quantised), "quantization": "tuna", "num_speculative_tokens": 1}
+    with pytest.raises(ValueError, match="a separate draft model: give --speculative-config"):
+        serve(Request(quantised, {"speculative_config": draft}))
