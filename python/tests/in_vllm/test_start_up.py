@@ -100,6 +100,16 @@ def test_unsupported_options(options: dict[str, Any], feature: str) -> None:
         serve(Request(written("awq"), options=options))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"load_format": "fastsafetensors"}, {"load_format": "runai_streamer", "model_loader_extra_config": {"concurrency": 4}}],
+)
+def test_streaming_formats_are_mapped(options: dict[str, Any]) -> None:
+    (served,) = serve(Request(written("awq"), options))
+    assert served.logits.equal(serve(Request(written("awq")))[0].logits)
+    assert served.log[0].endswith(f"in place of --load-format {options['load_format']}")
+
+
 def test_batch_invariance_is_refused() -> None:
     with pytest.raises(ValueError, match="does not support VLLM_BATCH_INVARIANT"):
         serve(Request(written("awq"), environment={"VLLM_BATCH_INVARIANT": "1"}))

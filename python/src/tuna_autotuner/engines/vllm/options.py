@@ -13,8 +13,9 @@ from tuna_torch.models.options import Options, variable
 
 from .headers import Checkpoint
 
-# The plugin keeps what a loader gives it until the layer is whole, and these never use that memory again.
-_LOAD_FORMATS = ("auto", "hf", "safetensors")
+# These read the same files through buffers. The plugin keeps every tensor until it has tuned, so it would hold the whole model.
+STREAMING_FORMATS = ("fastsafetensors", "instanttensor", "runai_streamer")
+_LOAD_FORMATS = ("auto", "hf", "safetensors", *STREAMING_FORMATS)
 
 
 @dataclass(frozen=True)

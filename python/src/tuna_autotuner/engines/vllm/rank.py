@@ -23,8 +23,9 @@ from tuna_torch.runtime.packer import Packer
 from ...first_start import FirstStart
 from .builder import Builder
 from .headers import Checkpoint, Stored
+from .loaders import take_part_in_loading
 from .options import Settings, how_to_tune, refuse_unsupported, runs_in_pytorch, shapes_flags
-from .widening import Weights, pass_weights_through_the_rank, widened
+from .widening import Weights, widened
 
 logger = init_logger("vllm.tuna")  # vLLM prints only the loggers under its own name
 
@@ -61,7 +62,7 @@ class Rank:
         self._served: Counter[str] = Counter()
         self._blocks = {""}  # those that this rank builds, and whatever lies outside them
         self._claimed: set[str] = set()
-        pass_weights_through_the_rank()
+        take_part_in_loading()
 
     def _check_given_bundle(self) -> None:
         assert self._given is not None

@@ -1,0 +1,52 @@
+"""Puts the plugin between vLLM's loaders and a model, for which vLLM has no hook.
+
+A model with another --quantization, such as a draft, loads as it would without the plugin.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch import Tensor
+from vllm.logger import init_logger
+from vllm.model_executor.model_loader.default_loader import DefaultModelLoader
+from vllm.model_executor.model_loader.runai_streamer_loader import RunaiModelStreamerLoader
+
+from .config import TunaConfig
+from .options import STREAMING_FORMATS
+
+logger = init_logger("vllm.tuna")
+
+
+@functools.cache
+def take_part_in_loading() -> None:
+    DefaultModelLoader.get_all_weights = _widening(DefaultModelLoader.get_all_weights)
+    for loader_class in DefaultModelLoader, RunaiModelStreamerLoader:
+        loader_class.load_weights = _mapping(loader_class.load_weights)
+
+
+def _rank_of(model: Any) -> Any:
+    configs = (getattr(module, "quant_config", None) for module in model.modules())
+    return next((config.rank for config in configs if isinstance(config, TunaConfig)), None)
+
+
+def _widening(read: Callable[..., Any]) -> Callable[..., Any]:
+    def read_and_widen(loader: Any, model_config: Any, model: Any) -> Iterator[tuple[str, Tensor]]:
+        weights = read(loader, model_config, model)
+        rank = _rank_of(model)
+        yield from weights if rank is None else rank.widened(weights, model_config.model)
+
+    return read_and_widen
+
+
+def _mapping(load: Callable[..., Any]) -> Callable[..., Any]:
+    def load_mapped(loader: Any, model: Any, model_config: Any) -> Any:
+        asked = loader.load_config
+        if asked.load_format not in STREAMING_FORMATS or _rank_of(model) is None:
+            return load(loader, model, model_config)
+        logger.info("tuna maps the checkpoint's files, in place of --load-format %s", asked.load_format)
+        mapped = dataclasses.replace(asked, load_format="safetensors", model_loader_extra_config={})
+        return DefaultModelLoader(mapped).load_weights(model, model_config)
+
+    return load_mapped
