@@ -1,5 +1,6 @@
 """Files that the gguf package writes, against the same values in transformers' own models."""
 
+import itertools
 import re
 
 import pytest
@@ -19,7 +20,7 @@ import tuna_torch as tuna
 
 pytestmark = pytest.mark.filterwarnings("ignore::tuna_torch.SixteenBitWarning")
 
-NAMES = {"llama": "llama", "mixtral": "llama", "qwen2": "qwen2", "qwen3": "qwen3", "qwen3_moe": "qwen3moe"}
+NAMES = {"llama": "llama", "mixtral": "llama", "qwen2": "qwen2", "qwen3": "qwen3", "qwen3_moe": "qwen3moe", "gpt_oss": "gpt-oss"}
 LLAMA_3 = {"rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 LLAMA_3["original_max_position_embeddings"] = 32
 LONG = torch.randint(256, (1, 64), generator=torch.Generator().manual_seed(0))
@@ -36,6 +37,8 @@ def write(folder, model_type, type_of, extra=lambda writer, model: None, shard_t
     architecture = next(key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == NAMES[model_type])
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
     values = {name: tensor.clone() for name, tensor in load_file(folder / "model.safetensors").items()}
+    if model_type == "gpt_oss":
+        values = _with_experts_apart(values)
     stacks = {}
     for name in sorted(values, key=lambda name: (len(name), name)):
         stacks.setdefault(re.sub(r"experts\.\d+\.", "experts.", name), []).append(name)
@@ -52,8 +55,30 @@ def write(folder, model_type, type_of, extra=lambda writer, model: None, shard_t
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    save_file(values, folder / "model.safetensors")
+    save_file(_with_experts_stacked(values) if model_type == "gpt_oss" else values, folder / "model.safetensors")
     return min(folder.glob("*.gguf")), AutoModelForCausalLM.from_pretrained(folder)
+
+
+def _with_experts_apart(values):
+    """Gives gpt-oss's tensors the names and the shapes that llama.cpp converts."""
+    apart = {name + ".weight" * name.endswith("sinks"): t for name, t in values.items() if ".experts." not in name}
+    for name, stack in values.items():
+        if match := re.fullmatch(r"(.*\.experts)\.(\w+)_proj(_bias)?", name):
+            parts = match[2].split("_")
+            for (expert, matrix), (turn, part) in itertools.product(enumerate(stack), enumerate(parts)):
+                rows = (matrix if match[3] else matrix.T)[turn :: len(parts)]
+                apart[f"{match[1]}.{expert}.{part}_proj.{'bias' if match[3] else 'weight'}"] = rows.contiguous()
+    return apart
+
+
+def _with_experts_stacked(apart):
+    values = {name.replace("sinks.weight", "sinks"): t for name, t in apart.items() if ".experts." not in name}
+    for block, product, kind in itertools.product((0, 1), ("gate_up", "down"), ("weight", "bias")):
+        prefix = f"model.layers.{block}.mlp.experts"
+        experts = [[apart[f"{prefix}.{expert}.{part}_proj.{kind}"] for part in product.split("_")] for expert in range(4)]
+        stack = torch.stack([torch.stack(parts, 1).flatten(0, 1) for parts in experts])
+        values[f"{prefix}.{product}_proj" + "_bias" * (kind == "bias")] = (stack if kind == "bias" else stack.mT).contiguous()
+    return values
 
 
 def _describe(writer, config):
@@ -66,7 +91,13 @@ def _describe(writer, config):
     writer.add_key_length(config.head_dim)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
-    if "moe" in config.model_type or config.model_type == "mixtral":
+    if config.model_type == "gpt_oss":
+        writer.add_sliding_window(config.sliding_window)
+        writer.add_expert_feed_forward_length(config.intermediate_size)
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(config.rope_parameters["factor"])
+        writer.add_rope_scaling_orig_ctx_len(config.rope_parameters["original_max_position_embeddings"])
+    if config.model_type in ("qwen3_moe", "mixtral", "gpt_oss"):
         writer.add_expert_count(config.num_experts)
         writer.add_expert_used_count(config.num_experts_per_tok)
     if "moe" in config.model_type:
@@ -92,6 +123,18 @@ def test_blocks_keep_their_values(model_type, kind, tmp_path, caplog) -> None:
     model = load(path, dtype="float16")
     assert_same(model, reference)
     assert formats(model) == {kind.name.lower()}
+
+
+@pytest.mark.parametrize(
+    ("of_experts", "of_the_rest", "kept"),
+    [(Type.MXFP4, Type.Q8_0, {"mxfp4", "q8_0"}), (Type.Q4_0, Type.F16, {"q4_0"}), (Type.Q5_1, Type.Q8_0, {"q8_0"})],
+)
+def test_gpt_oss(of_experts, of_the_rest, kept, tmp_path) -> None:
+    settings = {"sliding_window": 16, "initializer_range": 0.08}
+    path, reference = write(tmp_path, "gpt_oss", lambda name: of_experts if "_exps" in name else of_the_rest, **settings)
+    model = load(path, dtype="float16")
+    assert_same(model, reference)
+    assert formats(model) == kept
 
 
 def test_transformers_reads_the_test_files_alike(tmp_path) -> None:

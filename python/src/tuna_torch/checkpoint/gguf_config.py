@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_MODEL_TYPES = {"llama": "llama", "qwen2": "qwen2", "qwen3": "qwen3", "qwen3moe": "qwen3_moe"}
+_MODEL_TYPES = {"llama": "llama", "qwen2": "qwen2", "qwen3": "qwen3", "qwen3moe": "qwen3_moe", "gpt-oss": "gpt_oss"}
 _SETTINGS = {
     "block_count": "num_hidden_layers",
     "context_length": "max_position_embeddings",
@@ -45,7 +45,11 @@ def config_of(fields: Mapping[str, Any], tensors: Mapping[str, Any]) -> dict[str
     }
     for name in "bos_token_id", "eos_token_id":
         config[name] = fields[f"tokenizer.ggml.{name}"].contents() if f"tokenizer.ggml.{name}" in fields else None
-    if experts := own.get("expert_count"):
+    if architecture == "gpt-oss":
+        config |= {"num_local_experts": own["expert_count"], "sliding_window": own["attention.sliding_window"]}
+        config["intermediate_size"] = config.pop("moe_intermediate_size")
+        config["rope_parameters"]["truncate"] = False  # as it was trained, which the file does not record
+    elif experts := own.get("expert_count"):
         is_mixtral = architecture == "llama"
         config |= {"model_type": "mixtral", "num_local_experts": experts} if is_mixtral else {"num_experts": experts}
         config["norm_topk_prob"] = True  # as llama.cpp always has it for these

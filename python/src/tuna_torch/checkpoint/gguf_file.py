@@ -1,7 +1,8 @@
 """A GGUF file, with its tensors named and ordered as the same model's folder would have them."""
 
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,14 @@ _OF_MIXTURES = {
         "ffn_gate_inp": "block_sparse_moe.gate",
         **{part: f"block_sparse_moe.experts.{{}}.w{number}" for part, number in zip(_EXPERTS, "132", strict=True)},
     },
+    "gpt_oss": {
+        "post_attention_norm": "post_attention_layernorm",
+        "attn_sinks": "self_attn.sinks",
+        "ffn_gate_inp": "mlp.router",
+        "ffn_gate_exps": "mlp.experts.gate_up_proj",
+        "ffn_up_exps": "mlp.experts.gate_up_proj",
+        "ffn_down_exps": "mlp.experts.down_proj",
+    },
 }
 _NAME = re.compile(r"(?:blk\.(\d+)\.)?(\w+)\.(weight|bias)")
 _UNQUANTISED = ("f32", "f16", "bf16")
@@ -50,6 +59,19 @@ class _Entry:
     is_kept: bool
     heads: int = 0
 
+    def tensor(self, as_outline: bool) -> Tensor:
+        if self.is_kept:
+            tensor = torch.tensor(self.data)
+        elif as_outline:
+            return torch.zeros(()).expand(self.shape_of_values())
+        else:
+            tensor = torch.tensor(gguf.dequantize(self.data, self.type))
+        return tensor.unflatten(0, (self.heads, -1, 2)).transpose(1, 2).flatten(0, 2) if self.heads else tensor
+
+    def shape_of_values(self) -> torch.Size:
+        is_in_bytes = self.data.dtype.itemsize == 1
+        return torch.Size(gguf.quant_shape_from_byte_shape(self.data.shape, self.type) if is_in_bytes else self.data.shape)
+
 
 class GgufFile(Tensors):
     """Q4_0, Q8_0 and MXFP4 matrices keep their blocks, and the rest come as values. With `outlines`, those are all zeros."""
@@ -62,7 +84,10 @@ class GgufFile(Tensors):
             self.config = config_of(readers[0].fields, self._stored)
         except (IndexError, KeyError, ValueError) as error:
             raise ValueError(f"{path} cannot be read as a model, and may be damaged or cut short: {error}") from error
-        self._entries = dict(entry for name in self._stored if name != "rope_freqs.weight" for entry in self._entries_of(name))
+        self._entries: defaultdict[str, list[_Entry]] = defaultdict(list)
+        for stored_name in sorted(self._stored.keys() - {"rope_freqs.weight"}):  # so gate comes before up
+            for name, entry in self._entries_of(stored_name):
+                self._entries[name].append(entry)
         is_quantized = any(_type_name(tensor.tensor_type) not in _UNQUANTISED for tensor in self._stored.values())
         self.settings = {"quant_method": "gguf"} if is_quantized else {}
         super().__init__(path, self._entries)
@@ -71,21 +96,24 @@ class GgufFile(Tensors):
         return name in self  # a kept one has another name
 
     def peek(self, name: str) -> Tensor:
-        entry = self._entries[name]
-        if entry.is_kept:
-            tensor = torch.tensor(entry.data)
-        elif self._outlines:
-            return torch.zeros(()).expand(_shape_of_values(entry))
+        entries = self._entries[name]
+        parts = [entry.tensor(self._outlines) for entry in entries]
+        if self.config["model_type"] != "gpt_oss" or ".experts." not in name:
+            return parts[0]
+        # gpt-oss keeps its experts in one tensor, with gate and up rows in turns. Only its 16-bit weights have k first.
+        if self._outlines and not entries[0].is_kept:
+            experts, rows, *columns = parts[0].shape
+            stack = torch.zeros(()).expand(experts, rows * len(parts), *columns)
         else:
-            tensor = torch.tensor(gguf.dequantize(entry.data, entry.type))
-        return tensor.unflatten(0, (entry.heads, -1, 2)).transpose(1, 2).flatten(0, 2) if entry.heads else tensor
+            stack = torch.stack(parts, 2).flatten(1, 2)
+        return stack.mT if name.endswith("_proj") else stack
 
     def describe_widened(self) -> str:
         """Says how much of a quantised file is of types that have no kernel, or is "" if none is."""
         sizes: Counter[str] = Counter()
-        for entry in self._entries.values():
+        for entry in itertools.chain.from_iterable(self._entries.values()):
             if entry.data.ndim > 1:
-                sizes["" if entry.is_kept else entry.type.name] += _shape_of_values(entry).numel()
+                sizes["" if entry.is_kept else entry.type.name] += entry.shape_of_values().numel()
         types = sorted(filter(None, sizes))
         if not (self.settings and types):
             return ""
@@ -98,9 +126,11 @@ class GgufFile(Tensors):
         if part not in modules:
             raise ValueError(f"the GGUF file has {name}, which tuna does not know how to apply")
         module = modules[part] if block is None else f"model.layers.{block}.{modules[part]}"
-        is_kept = self._is_kept(block, part, tensor)
+        is_kept = suffix == "weight" and self._is_kept(block, part, tensor)
         last = GGML_BLOCKS + _type_name(tensor.tensor_type) if is_kept else suffix
-        if part in _EXPERTS:
+        if self.config["model_type"] == "gpt_oss" and part in (*_EXPERTS, "attn_sinks"):  # these are no modules' weights
+            yield module if last == "weight" else f"{module}_{last}", _Entry(tensor.data, tensor.tensor_type, is_kept)
+        elif part in _EXPERTS:
             for expert, data in enumerate(tensor.data):
                 yield f"{module.format(expert)}.{last}", _Entry(data, tensor.tensor_type, is_kept)
         else:
@@ -124,8 +154,3 @@ def _type_name(type_: Any) -> str:
 
 def _has_kernel(tensor: Any) -> bool:
     return _type_name(tensor.tensor_type) in ("q4_0", "q8_0", "mxfp4")
-
-
-def _shape_of_values(entry: _Entry) -> torch.Size:
-    is_in_bytes = entry.data.dtype.itemsize == 1
-    return torch.Size(gguf.quant_shape_from_byte_shape(entry.data.shape, entry.type) if is_in_bytes else entry.data.shape)

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from ..checkpoint.folder import Tensors
-from ..checkpoint.layouts import from_mxfp4
-from ..checkpoint.reader import Reader
+from ..checkpoint.layouts import from_ggml, from_mxfp4
+from ..checkpoint.reader import GGML_BLOCKS, Reader
 from ..runtime.experts import stack_parts
 from ..runtime.packer import Unpacked
 from ..weights.quantized import Quantized, Values, stack
@@ -93,6 +93,10 @@ class ModelReader:
             blocks, scales = (self.folder.take(f"{origin.name}_{ending}") for ending in ("blocks", "scales"))
             _expect_shape((*blocks.shape[:2], 32 * blocks.shape[2]), shape)
             return (from_mxfp4(*expert) for expert in zip(blocks, scales, strict=True))
+        for format in self.folder.suffixes(f"{origin.name}_{GGML_BLOCKS}"):
+            experts = [from_ggml(expert, format) for expert in self.folder.take(f"{origin.name}_{GGML_BLOCKS}{format}")]
+            _expect_shape((len(experts), experts[0].n, experts[0].k), shape)
+            return experts
         if not self.folder.is_plain(origin.name):
             raise ValueError("its experts are quantised as one tensor, in a format that tuna cannot read")
         if not may_round:
