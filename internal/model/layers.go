@@ -128,12 +128,34 @@ func (c *conversion) layers(m architecture.Model, gemm *rules.Rules) ([]layer, e
 			continue
 		}
 		l, err := c.layer(w, formats[i], m.Heads)
+		if c.staysIn16Bits(l, w) {
+			c.note("left out, as its k of %d is no multiple of %d, so it runs in 16 bits: %s", l.k, kMultiple, w.Path)
+			if last := len(layers) - 1; w.IsRouted() && last >= 0 && layers[last].module == l.module {
+				layers = layers[:last] // a block's experts need kernels for both of their products
+			}
+			continue
+		}
 		if err != nil {
 			return nil, c.splitError(l.name, printable.Errorf("%w (%s)", err, w.Name()))
 		}
 		layers = append(layers, l)
 	}
 	return layers, nil
+}
+
+// kMultiple divides the k of every weight that a loader packs.
+const kMultiple = 32
+
+// staysIn16Bits reports whether a loader leaves a layer of an odd width to its engine. It cannot do so with quantised experts.
+func (c *conversion) staysIn16Bits(l layer, w architecture.Weight) bool {
+	if c.Target == "" || l.k%kMultiple == 0 {
+		return false
+	}
+	if !w.IsRouted() {
+		return true
+	}
+	q, _ := quantization.Read(c.File) // its mistakes were reported with the formats
+	return q == nil && w.Down
 }
 
 // gemmFormat is the translation for gemm and moe, and keeps track of the formats that come with 8-bit activations.

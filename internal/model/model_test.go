@@ -306,3 +306,15 @@ func TestTargets(t *testing.T) {
 		wantMistake(t, err, want)
 	}
 }
+
+func TestExpertsOfAnOddWidthAreLeftToTheEngine(t *testing.T) {
+	withoutPython(t)
+	odd := strings.Replace(mixtral, "14336", "704", 1)
+	text, err := convert(t, "{"+odd+"}", Options{Target: forVLLM, Ranks: 8})
+	check(t, err)
+	if strings.Contains(text, "experts") || !strings.Contains(text, "qkv") {
+		t.Errorf("want attention alone, got\n%s", text)
+	}
+	_, err = convert(t, "{"+with(odd, `"quant_method": "fp8"`)+"}", Options{Target: forVLLM, Ranks: 8})
+	wantMistake(t, err, "k must be a multiple of 32, and 88 is not")
+}

@@ -42,6 +42,17 @@ def test_gpt_oss_whose_blocks_the_ranks_do_not_divide(tmp_path) -> None:
     assert {(row["problem"]["n"], row["problem"]["k"]) for row in predicted} == sizes
 
 
+def test_a_share_of_an_odd_width_runs_in_16_bits(tmp_path) -> None:
+    quantised, plain = write(small("llama", intermediate_size=160), tmp_path, "_proj", fp8, FP8)
+    request = Request(quantised)
+    served = serve(request, 2)
+    assert_same_logits(served, AutoModelForCausalLM.from_pretrained(plain))
+    assert_packs_what_shapes_lists(served, request)
+    assert served[0].log[-1].endswith("mlp.down_proj (2)")
+    predicted = shapes((quantised / "config.json").rename(tmp_path / "alone.json"), "--for", "vllm", "--tp", "2")
+    assert {row["name"] for row in predicted} == {"qkv", "attn_out", "mlp_in"}
+
+
 MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 32, "mamba_n_groups": 1, "mamba_d_state": 16, "mamba_chunk_size": 16}
 HYBRIDS = {
     "granitemoehybrid": {**MAMBA, "layer_types": ["mamba", "attention"], "num_local_experts": 0, "shared_intermediate_size": 256},

@@ -43,7 +43,8 @@ def _linear_method(rank: Rank, layer: Any, prefix: str, fused: dict[str, list[st
     stored = rank.checkpoint.under({prefix, *(parent + dot + part for part in fused.get(name, []))})
     # Where ranks share its groups, Mamba cuts this layer with a loader of its own, which needs a plain weight.
     is_cut_by_mamba = name == "in_proj" and type(layer) is ColumnParallelLinear and layer.tp_size > 1
-    has_kernel = may_round(prefix, layer.output_size, layer.input_size) and not is_cut_by_mamba
+    k = getattr(layer, "input_size_per_partition", layer.input_size)  # a replicated layer has no share
+    has_kernel = may_round(prefix, layer.output_size, k) and not is_cut_by_mamba
     if not has_kernel or (is_plain(stored) and rank.target is None):
         if is_plain(stored):  # a quantised one is named as it is widened
             rank.listing.leave(prefix)
