@@ -175,6 +175,10 @@ func TestFamiliesHaveTheBiasesAndGatesThatTransformersBuilds(t *testing.T) {
 				continue
 			}
 			want := build(t, variant+name)
+			hasGate := slices.ContainsFunc(want.Model.Weights, func(w architecture.Weight) bool { return w.Gate != "" })
+			if variant+name == "without biases gemma" && !hasGate {
+				continue // transformers 5.17 takes Gemma's "gelu" for the exact one, and the table follows later releases
+			}
 			c, err := config.Open(write(t, want.Config))
 			check(t, err)
 			f, _ := architecture.FamilyOf(c)
