@@ -14,6 +14,7 @@ from torch import Tensor
 
 from tuna_autotuner.hub import gguf_shards
 
+from ..weights.formats import GGML_FORMATS
 from .folder import Tensors
 from .gguf_config import config_of
 from .reader import GGML_BLOCKS
@@ -153,4 +154,4 @@ def _type_name(type_: Any) -> str:
 
 
 def _has_kernel(tensor: Any) -> bool:
-    return _type_name(tensor.tensor_type) in ("q4_0", "q8_0", "mxfp4")
+    return _type_name(tensor.tensor_type) in GGML_FORMATS

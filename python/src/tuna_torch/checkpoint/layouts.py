@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..weights.bits import join_nibbles, split_nibbles
 from ..weights.codecs.tables import NF4
-from ..weights.formats import FORMATS, GROUPS, K_MULTIPLE
+from ..weights.formats import FORMATS, GGML_FORMATS, GROUPS, K_MULTIPLE
 from ..weights.quantized import Quantized, stack
 from .groups import for_narrow_groups, group_of, in_narrow_groups, narrowed
 from .scales import check_finite, in_float16
@@ -198,9 +198,8 @@ def from_ggml(data: Any, format: str) -> Quantized:
     if not isinstance(data, Tensor):
         data = torch.tensor(data)  # a copy, since a reader's array is mapped read-only from its file
     format = format.lower()
-    known = [name for name, described in FORMATS.items() if described.ggml_block_bytes]
-    if format not in known:
-        raise ValueError(f"ggml type {format!r} is not one of {', '.join(known)}")
+    if format not in GGML_FORMATS:
+        raise ValueError(f"ggml type {format!r} is not one of {', '.join(GGML_FORMATS)}")
     if data.dim() == 3:
         return stack([from_ggml(expert, format) for expert in data])
     n, row = _expect("data", data, torch.uint8, None, None)

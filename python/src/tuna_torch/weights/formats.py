@@ -50,6 +50,7 @@ FORMATS = {
 }
 
 EIGHT_BIT_FORMATS = ("int8", "q8_0", "fp8")
+GGML_FORMATS = tuple(name for name, described in FORMATS.items() if described.ggml_block_bytes)
 
 
 def format_named(name: str) -> Format:

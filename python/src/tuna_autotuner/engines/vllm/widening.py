@@ -3,7 +3,7 @@
 vLLM builds many of those without asking the plugin, so their tensors are replaced on the way from the files to the model.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import torch
@@ -24,9 +24,7 @@ def widened(weights: Weights, checkpoint: Checkpoint, modules: Iterable[str], de
         for rest in checkpoint.stored_under(module)
         if rest != "bias" and rest not in OF_THE_CACHE
     }
-    awaited: defaultdict[str, int] = defaultdict(int)
-    for module in owners.values():
-        awaited[module] += 1
+    awaited = Counter(owners.values())
     arrived: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
     for name, tensor in weights:
         if name not in owners:
