@@ -9,9 +9,9 @@ func init() {
 // proposeByModel starts on the coarse grid. From then on evolution proposes a few hundred
 // candidates, and a model of the results so far picks the ones with the most to gain.
 func proposeByModel(s *Search) {
-	needed := surveySize
+	needed := surveySize / 2 // the model explores too
 	if s.prior != nil {
-		needed = surveySize / 3 // the neighbouring problems have done the rest
+		needed = surveySize / 4 // the neighbouring problems have done the rest
 	}
 	if !s.surveyed(needed) {
 		s.survey()
@@ -27,7 +27,7 @@ func proposeByModel(s *Search) {
 
 // candidates returns new legal points for the model to choose from.
 func (s *Search) candidates() []Point {
-	const parents, centres, children, randomPoints = 6, 3, 100, 50
+	const parents, centres, children, randomPoints = 6, 3, 100, 100
 	var points []Point
 	population := s.population(parents)
 	for _, centre := range slices.Concat(s.best(1), firstN(population, centres)) {

@@ -9,9 +9,9 @@ import (
 
 // The likeness of two configs is exp(-cost), where each parameter in which they differ adds:
 const (
-	costOfChange   = 0.1 // for any difference
-	costOfDistance = 0.4 // from one end of its values to the other
-	costOfRound    = 0.4 // when only one value is a power of two, as those suit the hardware's sizes
+	costOfChange   = 0.06 // for any difference
+	costOfDistance = 0.42 // from one end of its values to the other
+	costOfRound    = 0.6  // when only one value is a power of two, as those suit the hardware's sizes
 )
 
 // metricSamples is how many of a problem's own results a metric is learnt from. The work is cubic in it.
@@ -48,7 +48,7 @@ func (m metric) cost(param, u, v int) float64 {
 // takes a few steps up the likelihood, in the logarithms of the weights so that they stay positive.
 func learnMetric(space *Space, groups [][]sample) metric {
 	const steps = 10
-	const shrinkage = 2 // draws weights towards 1, since a few dozen samples would overfit them
+	const shrinkage = 3.5 // draws weights towards 1, since a few dozen samples would overfit them
 	m := equalMetric(space)
 	for step := range steps {
 		gradient := make([]float64, len(m.weights))

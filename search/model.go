@@ -8,7 +8,7 @@ import (
 )
 
 // noise is the variance in a score that the model does not try to explain.
-const noise = 0.02
+const noise = 0.03
 
 // model is a Gaussian process that predicts a point's score from the scores of known points. Two
 // points' covariance is their likeness plus the covariance of their trends.
@@ -142,7 +142,7 @@ func assumeKnown(set *pointSet, predictions []prediction, pick int) {
 // expectedImprovement is the mean of max(bestScore - score, 0).
 func (p prediction) expectedImprovement(bestScore float64) float64 {
 	// Scores are scaled to the trials, which crowd round the best, so the rest of the space varies more than they do.
-	const widening = 1.5
+	const widening = 1.6
 	deviation := widening * math.Sqrt(max(p.variance, 1e-12))
 	z := (bestScore - p.mean) / deviation
 	cumulative := math.Erfc(-z/math.Sqrt2) / 2

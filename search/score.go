@@ -22,7 +22,7 @@ func sortedByTime(results []Result) []Result {
 // scoreResults turns the sorted results that did not fail into samples of about mean 0 and
 // variance 1, which is the same scale in every problem.
 //
-// A score is half rank and half speed. Rank alone would make much of the noise among configs that
+// A score is a third rank, and the rest speed. Rank alone would make much of the noise among configs that
 // are as good as tied, and speed alone would hide the last few percent. Neither is swayed by how
 // slow the slowest configs are.
 func scoreResults(sorted []Result) []sample {
@@ -37,7 +37,7 @@ func scoreResults(sorted []Result) []sample {
 		if deviation > 0 {
 			bySpeed = (meanSpeed - speeds[i]) / deviation
 		}
-		samples[i] = sample{point: r.Point, score: (byRank + bySpeed) / 2}
+		samples[i] = sample{point: r.Point, score: (byRank + 2*bySpeed) / 3}
 	}
 	return samples
 }

@@ -11,12 +11,13 @@ type prior struct {
 }
 
 // Learn takes the results of other problems, nearest first, in place of any learnt before. Their
-// points need not be legal here. Each one's fastest is tried next, and auto's model starts from
+// points need not be legal here. The nearest ones' fastest are tried next, and auto's model starts from
 // their ranking, from which parameters mattered to them, and from what failed. Times are never
 // compared across problems.
 func (s *Search) Learn(neighbours [][]Result) {
 	// The limits bound the cost of scoring a candidate.
 	const maxNeighbours, maxSamples, maxSamplesEach, fastestEach = 8, 240, 80, 16
+	const triedFirst = 2 // a farther one's winner is too often wrong to be tried before the model asks for it
 	s.prior = nil
 	s.neighbourResults = nil
 	if !s.Adaptive() {
@@ -25,12 +26,14 @@ func (s *Search) Learn(neighbours [][]Result) {
 	neighbours = firstN(neighbours, maxNeighbours)
 	var groups [][]sample
 	var fastest []Point
-	for _, results := range neighbours {
+	for i, results := range neighbours {
 		sorted := sortedByTime(results)
 		if len(sorted) == 0 || sorted[0].failed() {
 			continue
 		}
-		s.Start(sorted[0].Point)
+		if i < triedFirst {
+			s.Start(sorted[0].Point)
+		}
 		fastest = append(fastest, s.repairAll(firstN(sorted, fastestEach))...)
 		kept := thin(sorted, min(maxSamples/len(neighbours), maxSamplesEach))
 		s.neighbourResults = append(s.neighbourResults, kept...)

@@ -57,6 +57,34 @@ func TestLearn_RecoversFromMisleadingNeighbour(t *testing.T) {
 	}
 }
 
+// A small batch wants small tiles, and a large one the opposite.
+func TestLearn_SoonLeavesNeighboursOfAnotherSize(t *testing.T) {
+	const seeds = 48
+	bestAt := func(value int) func(Point) float64 {
+		return func(p Point) float64 {
+			time := 1.0
+			for _, v := range p {
+				time *= 1 + float64(abs(v-value))/8
+			}
+			return time
+		}
+	}
+	space := NewSpace(axes(6, 6), nil)
+	mean := 0.0
+	for seed := range uint64(seeds) {
+		var small [][]Result
+		for i := range uint64(4) {
+			small = append(small, spend(t, begin(t, "auto", space, 100*i+seed), 16, bestAt(0)))
+		}
+		s := begin(t, "auto", space, seed)
+		s.Learn(small)
+		mean += 1 / fastest(spend(t, s, 16, bestAt(5))) / seeds
+	}
+	if mean < 0.94 {
+		t.Errorf("%.3f of the optimum", mean)
+	}
+}
+
 func TestLearn_IgnoresNeighboursWithNoTimes(t *testing.T) {
 	s := begin(t, "auto", terraced(), 1)
 	s.Learn([][]Result{nil, {{Point: Point{0, 0, 0, 0, 0, 0}, Time: math.Inf(1)}}})
