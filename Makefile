@@ -122,3 +122,4 @@ lint: $(ENVS)/tools/complete
 	$(TOOLS)/ruff check .
 	$(TOOLS)/ruff format --check --exclude "*.md" .
 	$(TOOLS)/mypy
+	find kernels/gemm kernels/moe -name "*.cu*" | xargs $(TOOLS)/clang-format --dry-run --Werror

@@ -57,6 +57,7 @@ func shapesCommand(a *app) *cobra.Command {
 	cmd.Flags().String("act", "", "the activations' type: fp16, bf16 or q8_1 (default fp16; with --for, the config's)")
 	cmd.Flags().StringVar(&f.options.ActQuant, "act-quant", "",
 		"also list large batches with 8-bit activations: fp8, int8 or none (with --for, by default the checkpoint's)")
+	cmd.Flags().StringVar(&f.options.Head, "head", "", "also list a 16-bit output head, rounded to int8 or fp8")
 	cmd.Flags().StringVar(&f.options.Revision, "revision", "", "the branch, tag or commit of a model on the Hub")
 	cmd.Flags().BoolVar(&f.listed, "listed", false, "read the loader's list of layers from stdin, for tuna_torch and the plugin")
 	cmd.Flag("listed").Hidden = true
@@ -64,6 +65,7 @@ func shapesCommand(a *app) *cobra.Command {
 	complete(cmd, "for", model.Targets())
 	complete(cmd, "format", []string{"fp4", "nf4", "mxfp4", "nvfp4", "int4", "int8", "q4_0", "q8_0", "fp8"})
 	complete(cmd, "act-quant", []string{"fp8", "int8", "none"})
+	complete(cmd, "head", []string{"int8", "fp8"})
 	complete(cmd, "act", []string{"fp16", "bf16", "q8_1"})
 	return cmd
 }

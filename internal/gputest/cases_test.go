@@ -16,6 +16,11 @@ import (
 
 const table4 = "format=table4 table=[0,0.03,4,6,2,3,1,1.5,-0.2,-0.03,-4,-5.5,-2,-3,-1,-1.25]"
 
+const (
+	blocksKind = "act_quant=fp8 act=bf16 format=fp8 group=128 block_rows=128"
+	foldedKind = "act_quant=fp8 act=bf16 format=int4 group=128 fold_scales=true"
+)
+
 // A kind is a problem without its dimensions. The core kinds have one of each format, and between
 // them every decoder and every extra launch.
 var (
@@ -35,12 +40,16 @@ var (
 		"act_quant=fp8 format=fp4", "act_quant=fp8 format=fp4 group=64", "act_quant=fp8 act=bf16 format=fp4 group=32",
 		"act_quant=int8 format=fp4", "act_quant=int8 act=bf16 format=fp4",
 		"act_quant=fp8 format=mxfp4", "act_quant=int8 format=mxfp4", "act_quant=int8 act=bf16 format=mxfp4",
+		blocksKind, foldedKind, "act_quant=fp8 format=fp8 group=128 block_rows=128 bias=true gate=silu",
+		"act_quant=fp8 format=int4 group=32 zeros=true fold_scales=true gate=silu",
+		"act_quant=int8 format=int4 group=128 act_order=true fold_scales=true", "act_quant=int8 act=bf16 format=int4 group=64 zeros=true fold_scales=true",
 	}
 	epilogueKinds = []string{
 		"format=fp4 bias=true", "format=int4 group=64 zeros=true gate=silu", "format=q8_0 act=q8_1 bias=true gate=gelu_tanh",
 		"act=bf16 format=mxfp4 bias=true gate=swiglu_oai",
 	}
 	allKinds = slices.Concat(coreKinds, roundedKinds, epilogueKinds, []string{
+		"format=fp8 group=128 block_rows=128", "act=bf16 format=fp8 group=128 block_rows=128 gate=silu",
 		"format=fp8 group=128", "act=bf16 format=fp8", "act=bf16 format=fp8 group=128", "format=int8 group=32", "act=bf16 format=int8 group=128",
 		"format=int8 zeros=true gate=silu", "act=bf16 format=int8 group=32 zeros=true act_order=true",
 		"format=fp4 group=32", "format=fp4 group=64", "format=fp4 group=128", "format=nf4", table4 + " group=32", table4 + " group=128",

@@ -82,14 +82,16 @@ func TestGPUPackedWeightsDoNotDependOnActQuant(t *testing.T) {
 
 func TestInexactPairsAreRefused(t *testing.T) {
 	for kind, reason := range map[string]string{
-		"format=fp8 act_quant=int8":             "act_quant int8 is for",
-		"format=int8 act_quant=fp8":             "act_quant fp8 is for",
-		"format=nf4 act_quant=fp8":              "act_quant fp8 is for",
-		"format=nvfp4 act_quant=int8":           "act_quant int8 is for",
-		"format=int8 zeros=true act_quant=int8": "needs 9 bits",
-		"format=fp8 group=64":                   "128 for fp8",
-		"format=fp8 gate=silu n=4097":           "so is even",
-		"format=q8_0 act=q8_1 act_quant=int8":   "act_quant int8 is for",
+		"format=fp8 act_quant=int8":                  "act_quant int8 is for",
+		"format=int8 act_quant=fp8":                  "act_quant fp8 is for",
+		"format=nf4 act_quant=fp8":                   "act_quant fp8 is for",
+		"format=nvfp4 act_quant=int8":                "act_quant int8 is for",
+		"format=int8 zeros=true act_quant=int8":      "needs 9 bits",
+		"format=fp8 block_rows=128":                  "block_rows is for",
+		"format=int4 act_quant=fp8 fold_scales=true": "fold_scales is for",
+		"format=fp8 group=64":                        "128 for fp8",
+		"format=fp8 gate=silu n=4097":                "so is even",
+		"format=q8_0 act=q8_1 act_quant=int8":        "act_quant int8 is for",
 	} {
 		problem, err := kernel("gemm").Rules.Problem(values("m=16 n=4096 k=4096 " + kind))
 		if err == nil {

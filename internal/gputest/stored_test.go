@@ -89,6 +89,7 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 		span = k
 	}
 	groups := (k + span - 1) / span
+	blockRows := max(size(problem, "block_rows"), 1)
 	data := m["weight"]
 	scales := m["scales"]
 	table := nf4
@@ -106,7 +107,7 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 		if problem["act_order"] == true {
 			group = int(element(m["g_idx"], "i32", expert*k+col))
 		}
-		scale := (expert*n+row)*groups + group
+		scale := (expert*((n+blockRows-1)/blockRows)+row/blockRows)*groups + group
 		switch format {
 		case "fp4":
 			w[i] = e2m1[nibble(data, at)] * element(scales, "f32", scale)
@@ -137,10 +138,36 @@ func (m memory) weights(problem rules.Values, expert int) []float64 {
 				zero = (nibble(m["zero_points"], group*((n+7)/8*8)+row) + 1) % 16
 			}
 			word := (expert*k/8+col/8)*n + row
-			w[i] = float64(nibble(data, 8*word+col%8)-zero) * element(scales, "f16", group*n+row)
+			level, step := float64(nibble(data, 8*word+col%8)-zero), element(scales, "f16", group*n+row)
+			w[i] = level * step
+			if problem["fold_scales"] == true {
+				largest := 0.0
+				for g := range groups {
+					largest = max(largest, math.Abs(element(scales, "f16", (expert*groups+g)*n+row)))
+				}
+				w[i] = folded(problem, level, step, largest)
+			}
 		}
 	}
 	return w
+}
+
+// folded is what fold_scales makes of a weight, in a row whose largest scale is given.
+func folded(problem rules.Values, level, scale, largest float64) float64 {
+	narrow := func(t plan.Type, v float64) float64 { return element(t.AppendFloat(nil, v), t, 0) }
+	act := plan.Type("f16")
+	if problem["act"] == "bf16" {
+		act = "bf16"
+	}
+	gain, nearest := 7.875, math.RoundToEven
+	switch {
+	case problem["act_quant"] == "fp8":
+		gain, nearest = 8, func(v float64) float64 { return nearestE4M3(narrow("f16", v)) }
+	case problem["zeros"] == true:
+		gain = 4
+	}
+	unit := math.Ldexp(1, math.Ilogb(largest))
+	return nearest(level*narrow("f16", narrow(act, scale/unit)*gain)) * unit / gain
 }
 
 // roundToQ8 replaces each block of 32 by what ggml's 8-bit formats keep of it.

@@ -101,6 +101,9 @@ func (h hasher) addLaunch(l launch, sourceHash string) {
 	if !l.overlap.absent() {
 		h.add("overlap", l.overlap)
 	}
+	if !l.overlapCalls.absent() {
+		h.add("overlap_calls", l.overlapCalls)
+	}
 	for _, a := range l.args {
 		h.addArgument(a)
 	}

@@ -23,16 +23,22 @@ func (p *planner) launches(all []launch) []plan.Launch {
 		}
 		planned := p.launch(l)
 		if !slices.Contains(planned.Grid[:], 0) {
-			planned.Overlap = len(list) > 0 && p.overlaps(l)
+			planned.Overlap = p.overlaps(l, len(list))
 			list = append(list, planned)
 		}
 	}
 	return list
 }
 
-// overlaps reports whether a launch may start before the one before it ends. A call's first never does: it would
-// overlap the call before, and two calls' times would blur.
-func (p *planner) overlaps(l launch) bool { return !l.overlap.absent() && p.holds(l.overlap) }
+// overlaps reports whether a launch may start before the one before it ends, given how many of its call come earlier.
+// A call's first must ask for that by another key, since even its inputs may then be unfinished.
+func (p *planner) overlaps(l launch, earlier int) bool {
+	asked := l.overlap
+	if earlier == 0 {
+		asked = l.overlapCalls
+	}
+	return !asked.absent() && p.holds(asked)
+}
 
 func (p *planner) launch(l launch) plan.Launch {
 	out := plan.Launch{

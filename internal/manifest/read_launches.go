@@ -17,7 +17,7 @@ type launch struct {
 	template []formula
 	suffix   string // of the target, such as the "a" of sm_90a
 
-	when, grid, block, cluster, overlap, shared formula
+	when, grid, block, cluster, overlap, overlapCalls, shared formula
 
 	args      []argument
 	constants map[string]string // __constant__ symbols, and the buffers that fill them
@@ -57,19 +57,20 @@ func (l *loader) launch(f yamlnode.Field) launch {
 	if f.Value.Absent() {
 		l.fail(f.Key, "%s needs an entry, a grid and a block", f.Name)
 	}
-	fields := l.record(f.Value, "when source entry* template target_suffix grid* block* cluster overlap shared args constants")
+	fields := l.record(f.Value, "when source entry* template target_suffix grid* block* cluster overlap overlap_calls shared args constants")
 	out := launch{
-		name:      f.Name,
-		source:    l.kernel.main,
-		entry:     l.text(fields["entry"]),
-		suffix:    l.choice(fields["target_suffix"], "target_suffix", "", "a", "f"),
-		when:      l.formula(fields["when"]),
-		grid:      l.formula(fields["grid"]),
-		block:     l.formula(fields["block"]),
-		cluster:   l.formula(fields["cluster"]),
-		overlap:   l.formula(fields["overlap"]),
-		shared:    l.formula(fields["shared"]),
-		constants: map[string]string{},
+		name:         f.Name,
+		source:       l.kernel.main,
+		entry:        l.text(fields["entry"]),
+		suffix:       l.choice(fields["target_suffix"], "target_suffix", "", "a", "f"),
+		when:         l.formula(fields["when"]),
+		grid:         l.formula(fields["grid"]),
+		block:        l.formula(fields["block"]),
+		cluster:      l.formula(fields["cluster"]),
+		overlap:      l.formula(fields["overlap"]),
+		overlapCalls: l.formula(fields["overlap_calls"]),
+		shared:       l.formula(fields["shared"]),
+		constants:    map[string]string{},
 	}
 	if !fields["source"].Absent() {
 		out.source = l.source(fields["source"])

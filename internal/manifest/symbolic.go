@@ -62,7 +62,7 @@ func (in *Instance) Program(config rules.Values) (*Program, error) {
 	for _, l := range launches {
 		if s.holds(l.when) {
 			next := s.programLaunch(l)
-			next.Overlap = len(out.Launches) > 0 && s.overlaps(l)
+			next.Overlap = s.overlaps(l, len(out.Launches))
 			out.Launches = append(out.Launches, next)
 		}
 	}
@@ -135,6 +135,9 @@ func (s symbolic) compiledChoices(launches []launch, buffers []buffer) []compile
 		}
 		if !l.overlap.absent() {
 			add("overlap", l.overlap)
+		}
+		if !l.overlapCalls.absent() {
+			add("overlap_calls", l.overlapCalls)
 		}
 		for _, d := range s.kernel.macros(l.source) {
 			add(d.macro, d.value)

@@ -62,6 +62,10 @@ func (c *conversion) round(file *shapesFile, index int, actQuant any, cards []gp
 	twin := file.shapes[index]
 	twin.sizes = maps.Clone(twin.sizes)
 	twin.sizes["act_quant"] = actQuant
+	// A W4A8 checkpoint is made for CUTLASS's kernel, which folds too.
+	if c.ActQuant == "" && actQuant == "fp8" && twin.attributes["format"] == "int4" && twin.attributes["group"] != nil {
+		twin.sizes["fold_scales"] = true
+	}
 	batches := twin.batches
 	if batches == nil {
 		batches = c.batches()

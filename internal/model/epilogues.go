@@ -9,9 +9,9 @@ import (
 )
 
 // epilogue returns the bias and the gate that the target leaves to a weight's kernel. vLLM's own modules
-// apply those of its linear layers.
+// add the biases of its linear layers, and so apply a gate that comes after one.
 func (c *conversion) epilogue(w architecture.Weight, attributes rules.Values) (bias bool, gate string) {
-	if c.Unfused || c.Target == "" || c.Target == forVLLM && w.Experts == 0 {
+	if c.Unfused || c.Target == "" || c.Target == forVLLM && w.Experts == 0 && w.Bias {
 		return false, ""
 	}
 	// NVFP4's gate and up may each have a global scale, which PyTorch must apply first.

@@ -18,7 +18,7 @@ func TestWhatEachTargetFuses(t *testing.T) {
 	}{
 		{qwen2, Options{Target: "transformers"}, []string{"qkv, n: 768, k: 256, bias: true,", "mlp_in, n: 1024, k: 256, gate: silu,"}},
 		{qwen2, Options{Target: "transformers", Unfused: true}, []string{"q, n: 256, k: 256, count", "mlp_gate, n: 512, k: 256, count"}},
-		{qwen2, Options{Target: "vllm"}, []string{"qkv, n: 768, k: 256, count", "mlp_in, n: 1024, k: 256, count"}},
+		{qwen2, Options{Target: "vllm"}, []string{"qkv, n: 768, k: 256, count", "mlp_in, n: 1024, k: 256, gate: silu,"}},
 		{qwen2 + `, "hidden_act": "relu"`, Options{Target: "transformers"}, []string{"mlp_gate, n: 512, k: 256, count"}},
 		{qwen2, Options{Target: "transformers", Attributes: rules.Values{"format": "nvfp4"}},
 			[]string{"q, n: 256, k: 256, bias: true,", "mlp_up, n: 512, k: 256, count"}},
@@ -43,7 +43,7 @@ func TestEightBitCheckpointsKeepTheirFormat(t *testing.T) {
 	withoutPython(t)
 	for settings, want := range map[string]string{
 		`"quant_method": "fp8"`:                                             "{format: fp8, m:",
-		`"quant_method": "fp8", "weight_block_size": [128, 128]`:            "{format: fp8, group: 128, m:",
+		`"quant_method": "fp8", "weight_block_size": [128, 128]`:            "{format: fp8, group: 128, block_rows: 128, m:",
 		compressed(`"num_bits": 8, "type": "float"`):                        "{format: fp8, m:",
 		`"quant_method": "gptq", "bits": 8`:                                 "{format: int8, group: 128, m:",
 		`"quant_method": "gptq", "bits": 8, "sym": false, "desc_act": true`: "{format: int8, group: 128, zeros: true, act_order: true, m:",

@@ -40,6 +40,9 @@ func (c *conversion) formats(weights []architecture.Weight, kernel *rules.Rules,
 			attributes["act"] = c.Activations()
 		}
 		maps.Copy(attributes, c.Attributes)
+		if group, _ := kernel.Value("group", attributes["group"]); group != stored["group"] { // it is rounded again
+			attributes = byRow(attributes)
+		}
 		formats[i], err = kernel.Canonical(attributes)
 		if err != nil {
 			return nil, input.Errorf("%s: %s: %w", c.Path, weights[i].Name(), err)
@@ -87,7 +90,7 @@ func reformatted(stored []rules.Values, format any) []rules.Values {
 	isKept := func(attributes rules.Values) bool { return attributes["format"] == format }
 	usual := rules.Values{}
 	if i := slices.IndexFunc(stored, isKept); i >= 0 {
-		usual = stored[i]
+		usual = byRow(stored[i])
 	}
 	formats := slices.Clone(stored)
 	for i, attributes := range stored {

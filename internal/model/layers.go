@@ -62,6 +62,10 @@ func (c *conversion) linearShapes(ctx context.Context) (string, error) {
 
 // shapesFromConfig predicts what a loader would list.
 func (c *conversion) shapesFromConfig(ctx context.Context, gemm *rules.Rules) (shapesFile, error) {
+	if c.Head != "" {
+		return shapesFile{}, input.Errorf("%s: --head needs a loader's own list: --for transformers or vllm, the checkpoint's tensors, "+
+			"and a Python with that engine", c.Path)
+	}
 	if err := c.checkMethodLoads(); err != nil {
 		return shapesFile{}, err
 	}
@@ -191,6 +195,9 @@ func (c *conversion) layer(w architecture.Weight, attributes rules.Values, heads
 	if c.Target == forVLLM && c.IsType("gpt_oss") && w.IsRouted() && attributes["format"] == "mxfp4" {
 		l.share = inWholeBlocks(l.share, w.Down)
 	}
+	if cutsBlocks(l.n, w) {
+		l.attributes = byRow(attributes)
+	}
 	if c.ExpertParallel {
 		l.topK = min(l.topK, l.experts) // a token may pick every expert of the rank, but no more
 	}
@@ -237,9 +244,12 @@ func (c *conversion) apply(f architecture.Fusion, module []layer) []layer {
 	joined := parts[0]
 	joined.name = f.Name
 	for _, part := range parts[1:] {
-		if part.attributes.String() != joined.attributes.String() {
+		if byRow(part.attributes).String() != byRow(joined.attributes).String() {
 			c.note("the parts of %s are listed apart where the checkpoint gives them different formats", f.Name)
 			return module
+		}
+		if joined.n%blockRows != 0 || part.attributes["block_rows"] == nil {
+			joined.attributes = byRow(joined.attributes)
 		}
 		joined.n += part.n
 		joined.paths = slices.Concat(joined.paths, part.paths)

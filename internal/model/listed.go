@@ -77,7 +77,7 @@ func (c *conversion) listByLoader(ctx context.Context, gemm *rules.Rules) (*List
 		return nil, err
 	}
 	request := map[string]any{
-		"by": by, "folder": absolute, "attributes": attributes,
+		"by": by, "folder": absolute, "attributes": attributes, "head": c.Head,
 		"unfused": c.Unfused, "ranks": c.Ranks, "expert_parallel": c.ExpertParallel,
 	}
 	var listing Listing

@@ -29,6 +29,7 @@ type Options struct {
 	Batches        []int64      // nil for the target's own
 	Unfused        bool         // layers are as transformers builds them
 	ActQuant       string       // lists the large batches a second time, with this act_quant; "" is the checkpoint's
+	Head           string       // the format that a loader rounds a 16-bit head to, or ""
 	Attributes     rules.Values // of the kernel; these override the checkpoint's
 	Listed         *Listing     // what a loader has listed already, or nil
 	Revision       string       // of a model on the Hub
@@ -80,6 +81,7 @@ type conversion struct {
 func Shapes(ctx context.Context, path string, o Options) (File, error) {
 	o.Target = strings.ToLower(strings.TrimSpace(o.Target))
 	o.ActQuant = strings.ToLower(strings.TrimSpace(o.ActQuant))
+	o.Head = strings.ToLower(strings.TrimSpace(o.Head))
 	if o.Listed != nil {
 		o.ActQuant = cmp.Or(o.Listed.ActQuant, o.ActQuant)
 	}
@@ -116,6 +118,8 @@ func (o Options) check() error {
 		return input.Errorf("--tp must be at least 1")
 	case o.ActQuant != "" && o.forEngineMoE():
 		return input.Errorf("--act-quant does not go with --for %s, whose formats say how activations are rounded", o.Target)
+	case !slices.Contains([]string{"", "int8", "fp8"}, o.Head):
+		return input.Errorf("--head cannot be %q; it is int8 or fp8", o.Head)
 	case o.Unfused && o.Target != "" && o.Target != forTransformers:
 		return input.Errorf("--unfused does not go with --for %s, which fuses layers", o.Target)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/tuna-autotuner/tuna/internal/model/architecture"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
@@ -59,6 +60,23 @@ func inWholeBlocks(part share, down bool) share {
 		part.n += -part.n & (2*block - 1)
 	}
 	return part
+}
+
+const blockRows = 128
+
+// cutsBlocks reports whether n rows of a weight, which are a rank's, are something else than a run of FP8's blocks.
+func cutsBlocks(n int64, w architecture.Weight) bool {
+	if w.Role().Split == architecture.SplitGateUp && (w.Experts > 0 || n < w.N) { // the halves are stored or cut apart
+		return n/2%blockRows != 0
+	}
+	return n < w.N && n%blockRows != 0
+}
+
+// byRow returns the attributes with which FP8 in blocks runs once its blocks are cut.
+func byRow(attributes rules.Values) rules.Values {
+	attributes = maps.Clone(attributes)
+	delete(attributes, "block_rows")
+	return attributes
 }
 
 var errUnknownSplit = errors.New("tuna cannot tell how it is split over ranks; leave out --tp, and divide the sizes by hand")

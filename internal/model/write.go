@@ -135,7 +135,7 @@ func asList(batches []int64) (list []any) {
 }
 
 var keyOrder = strings.Fields(`name kernel n k experts top_k ep shared gated mode bias gate
-	format group zeros act_order act act_quant table m count`)
+	format group block_rows zeros act_order act act_quant fold_scales table m count`)
 
 // flow spells values as the inside of a YAML mapping on one line.
 func flow(values rules.Values) string {

@@ -24,12 +24,18 @@ attributes:
   act_quant: {values: [none, fp8, int8], default: none}
   bias: {values: [false, true], default: false}
   gate: {values: [none, silu, gelu_tanh, swiglu_oai], default: none}
+  # How many rows of W share a group's scale.
+  block_rows: {values: [1, 128], default: 1}
+  # Rounds weight * scale to 8 bits too. With 16-bit activations there is nothing to fold.
+  fold_scales: {values: [false, true], default: false, normalize: fold_scales and act_quant != "none"}
 
 requires:
   group is 32, 64 or 128 for fp4, nf4, table4, int4 and int8, and 128 for fp8; other formats have their own: >
     group == 0 or group >= 32 and format in ["fp4", "nf4", "table4", "int4", "int8"] or group == 128 and format == "fp8"
   zeros is for int4 and int8: not zeros or format in ["int4", "int8"]
   act_order is for int4 and int8 with a group: not act_order or format in ["int4", "int8"] and group > 0
+  block_rows is for fp8 in groups of 128: block_rows == 1 or format == "fp8" and group == 128
+  fold_scales is for int4 with a group: not fold_scales or format == "int4" and group > 0
   table4, and no other format, takes a table of 16 numbers: (format == "table4") == (len(table) == 16)
   act q8_1 is for q4_0 and q8_0: not q8_1 or ggml
   # No other weights are exactly numbers of those types.
@@ -73,20 +79,40 @@ parameters:
     macro: STAGES
     default: >
       2 if arch < 80 or bits == 8 and max_shared < (200000 if rounded else 150000) else 4 if max_shared > 150000 else 3
+  # Puts tokens on wgmma's 64-row side, and takes weights straight from shared memory.
+  transposed:
+    values: [false, true]
+    macro: TRANSPOSED
+    when: wgmma and rounded and block_rows > 1
+    default: tile_m >= 128 and n % 64 == 0
+    formerly: false
   # How many slices go into one batch of wgmma instructions.
-  depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma, default: 2}
+  depth: {values: [1, 2, 4], macro: DEPTH, when: wgmma and not transposed, default: 2}
   # staged: Y goes through shared memory and the copy engine, while the next tile is multiplied.
   store: {values: [direct, staged], macro: false, when: wgmma, default: '"direct"'}
   # Blocks side by side along the rows that share one load of X.
   multicast: {values: [1, 2], macro: MULTICAST, when: wgmma, default: 1, formerly: 1}
+  # Shares the last waves out evenly along k, in place of a split.
+  stream_k: {values: [false, true], macro: STREAM_K, when: wgmma and not gathers, default: false, formerly: false}
   # The rest only change the launch, so configs that differ in them share a cubin.
-  split: {values: [1, 2, 3, 4, 6, 8], macro: false, default: 2 if 2 * tiles <= places and k >= 1024 else 1}
+  split:
+    values: [1, 2, 3, 4, 6, 8]
+    macro: false
+    # Where mma's tensor cores set the pace, thirds or sixths of tiles fill the SMs that halves would not.
+    default: >
+      2 if 2 * tiles <= places and k >= 1024 else
+      1 if wgmma or tile_m < 64 else
+      3 if 3 * tiles <= 2 * places and k >= 3072 else
+      6 if 6 * tiles <= 5 * places and k >= 6144 else 1
   # grid: a block for each piece of work. cluster: the same, with a tile's parts in one cluster.
   # persistent: a block for each SM. tail: persistent, and only the last wave's tiles are split.
   schedule:
     values: [grid, cluster, persistent, tail]
     macro: false
     default: '"cluster" if wgmma and split > 1 else "grid"'
+  # Starts, and fetches weights, before the stream's earlier work has ended. Blocks then take SMs as those fall free, and
+  # crowd onto the first. spread stops that, by asking for so much shared memory that an SM can hold only its share.
+  overlap: {values: [none, packed, spread], macro: false, when: can_overlap, default: '"none"', formerly: none}
 
 let:
   # The kind of format and of activations. A `lookup` format decodes through a table in shared memory.
@@ -105,15 +131,16 @@ let:
   longest_sum: 65536 if act_quant == "int8" else 16384 if gated else 32768
   span: >
     0 if not rounded else
-    stored_group if stored_group and (format != "mxfp4" or act_quant == "int8") else
+    stored_group if stored_group and not fold_scales and (format != "mxfp4" or act_quant == "int8") else
     128 if k > longest_sum else 0
 
   # Scale groups as a checkpoint stores them, in k. 0 means one scale a row.
   own_group: 16 if format == "nvfp4" else 32 if ggml or format == "mxfp4" else 0
   stored_group: own_group or group
   stored_groups: ceil_div(k, stored_group) if stored_group else 1
+  scaled_rows: ceil_div(n, block_rows)
   # The bytes of W that a call must read, for throughput. A zero point has as many bits as a code.
-  stored_bytes: n * k * bits // 8 + n * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2 + bits / 8 if zeros else 2)
+  stored_bytes: n * k * bits // 8 + scaled_rows * stored_groups * (1 if format in ["mxfp4", "nvfp4"] else 2 + bits / 8 if zeros else 2)
 
   # The packed layout, as in layout.cuh. Per-row zero points travel as group data, repeated every 256 k.
   packed_group: stored_group or (256 if zeros else 0)
@@ -137,6 +164,9 @@ let:
   tile_rows: m
   ready_rows: m
   wide_output: q8_1
+  can_overlap: arch >= 90 and (rounded or not prepares_x)
+  # The items that a tile which is not whole is cut into.
+  parts: split
   # Whether the main loop copies X token by token, or as boxes of neighbouring rows.
   gathers: not wgmma
 
@@ -154,8 +184,11 @@ let:
   # Short names for the config. wgmma exists on sm_90a alone, and later cards do not have it.
   has_wgmma: arch == 90 and not q8_1
   wgmma: variant == "wgmma"
+  overlaps: overlap != "none"
   staged: store == "staged"
   warps: warps_n * warps_k
+  # Transposed, the rows that one wgmma covers. Its products need registers beside the sums, which rules out more.
+  wgmma_rows: 0 if not transposed else tile_n if tile_n <= 192 else 128
   # The 16-row tiles that one warp owns.
   row_tiles: tile_n // 16 // warps_n
 
@@ -169,9 +202,12 @@ let:
   pipeline_bytes: (32768 if lookup else 0) + staged_bytes + stages * stage_bytes * (1 if wgmma else warps_k)
   # After the main loop, the same memory holds the teams' fp32 sums and what a cluster's blocks send each other.
   sum_bytes: >
-    (warps_k * tile_m * tile_n * 4 if warps_k > 1 else 0) + (tile_m * tile_n * 4 + split * 512 if schedule == "cluster" else 0)
+    (warps_k * tile_m * tile_n * 4 if warps_k > 1 else 0) + (tile_m * tile_n * 4 + parts * 512 if schedule == "cluster" else 0)
   # Barriers come first, padded to the alignment that the stages need.
   shared_bytes: (1024 if wgmma else 128 if arch >= 90 else 0) + max(pipeline_bytes, sum_bytes)
+
+  # An SM has 1 KiB more than a block may ask for, and each block takes that much besides its own.
+  spreading_bytes: (max_shared + 1024) // (ceil_div(blocks, sms) + 1) - 1008 if overlap == "spread" else 0
 
   # An estimate of one thread's registers, to rule out configs that would spill without compiling them.
   # sm_70 keeps four partial products apart until the end, and before sm_80 the next stage waits in registers.
@@ -180,6 +216,7 @@ let:
   held_registers: 0 if arch >= 80 else 4 * x_copies + row_tiles * bits * tile_k // 64
   # With spans, wgmma has a second set of sums for one row tile.
   registers: >
+    tile_m * tile_n // (32 * warps) + wgmma_rows // 2 + 26 if transposed else
     sum_registers + tile_m // 2 + 30 if wgmma and span else
     sum_registers + row_tiles * (8 * depth + 4) + 22 if wgmma and rounded else
     sum_registers + row_tiles * (bits + meta_words + 2) + 20 +
@@ -195,20 +232,22 @@ let:
   # A tile takes `multicast` SMs, so the card has `places` for them.
   places: sms // multicast
   tiles: ceil_div(tile_rows, tile_m) * ceil_div(n, multicast * tile_n)
-  whole: tiles // places * places if schedule == "tail" else 0
-  items: whole + (tiles - whole) * split
+  # A stream takes over a wave's worth where it can, so that no tile has more than two parts.
+  whole: max(tiles // places - 1, 0) * places if stream_k else tiles // places * places if schedule == "tail" else 0
+  items: whole + (places if stream_k else (tiles - whole) * parts)
   # Tiles whose parts meet in the workspace. Those of a cluster meet in shared memory.
-  parted: (tiles - whole) * multicast if split > 1 and schedule != "cluster" else 0
+  parted: (tiles - whole) * multicast if stream_k or parts > 1 and schedule != "cluster" else 0
+  partial_tiles: parted + places * multicast if stream_k else parted * parts
   blocks: multicast * (items if schedule in ["grid", "cluster"] else min(items, places))
   x_box_rows: tile_m // multicast if multicast > 1 else min(m, tile_m)
-  cluster_blocks: multicast * (split if schedule == "cluster" else 1)
-  # The kernel divides by `split` with a multiplication, as a real division would delay its first load.
-  inverse: ceil_div(2**32, max(split, 2))
+  cluster_blocks: multicast * (parts if schedule == "cluster" else 1)
+  # The kernel divides by `parts` with a multiplication, as a real division would delay its first load.
+  inverse: ceil_div(2**32, max(parts, 2))
 
   # No launch needs these. They tell the prior, and lookup, how well a config fills the card.
   waves: items / places
   # The tiles that the busiest SM works through, and what those would take if none were part empty.
-  rounds: whole // places + ceil_div(items - whole, places) / split
+  rounds: tiles / places if stream_k else whole // places + ceil_div(items - whole, places) / split
   busiest_area: rounds * tile_m * tile_n
   useful_rows: m
   waste: busiest_area * sms / (useful_rows * n)
@@ -221,7 +260,11 @@ let:
 constraints:
   wgmma needs sm_90, and activations other than q8_1: not wgmma or has_wgmma
   # mma's tile is 16 rows.
-  warps share the rows evenly: tile_n % (16 * warps_n) == 0 and row_tiles <= 8
+  warps share the rows evenly: transposed or tile_n % (16 * warps_n) == 0 and row_tiles <= 8
+  transposed, one team shares the tokens evenly: not transposed or warps_k == 1 and tile_m % (16 * warps_n) == 0
+  # With a gate, the up rows start at n / 2, and 32 of them go into each panel.
+  transposed, each wgmma covers whole panels within blocks: >
+    not transposed or tile_n % 64 == 0 and tile_n % wgmma_rows == 0 and n % (64 if gated else 4) == 0
   at most 16 math warps: warps <= 16
   # Four warps issue a wgmma together. Packed weights are padded to 256 k, so no stage may be longer.
   wgmma runs on warpgroups: not wgmma or warps_n % 4 == 0 and stage_k <= 256
@@ -233,17 +276,19 @@ constraints:
   two stages without cp.async: arch >= 80 or stages == 2
   registers: registers <= register_limit
   shared memory: shared_bytes <= max_shared
-  clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and split > 1
+  clusters need sm_90 and a split: schedule != "cluster" or arch >= 90 and parts > 1
   a cluster has at most 8 blocks: cluster_blocks <= 8
   # Teams add their sums in the pipeline's memory, which a persistent block is already refilling.
   persistent blocks need wgmma and one team: schedule in ["grid", "cluster"] or wgmma and warps_k == 1
+  a stream is persistent, and has some k for each block: >
+    not stream_k or schedule == "persistent" and split == 1 and tiles * ceil_div(k, tile_k) >= places
   # The copy engine moves multiples of 16 bytes.
   a staged store needs whole tiles, and rows of Y that are 16 bytes apart: >
     not staged or warps_k == 1 and (split == 1 or schedule == "tail") and y_columns % 8 == 0
   a staged store moves boxes of 64 columns: not staged or gathers or not gated or tile_n % 128 == 0
-  the workspace stays under 256 MiB: parted * split * tile_m * tile_n <= 2**26
+  the workspace stays under 256 MiB: partial_tiles * tile_m * tile_n <= 2**26
   # Dividing by `inverse` is exact below this.
-  the grid fits: tiles * split < 2**29
+  the grid fits: tiles * parts < 2**29
 
 # These configs are legal, but too unlikely to win to be worth a compile.
 prune:
@@ -251,12 +296,14 @@ prune:
   tiles suit the batch: m <= 32 or tile_n >= 64 and warps_k <= 2 and warps_n > 1
   odd token tiles are for wgmma: wgmma or tile_m in [8, 16, 32, 64, 128]
   at least four warps: warps >= 4
-  a stage is not unrolled too far: row_tiles * tile_k <= 512 and (wgmma or x_copies <= 8 and sum_registers * tile_k <= 16384)
-  the card is not left idle: 2 * tiles * split >= places or n * k < 2**23
+  a stage is not unrolled too far: transposed or row_tiles * tile_k <= 512 and (wgmma or x_copies <= 8 and sum_registers * tile_k <= 16384)
+  the card is not left idle: 2 * tiles * parts >= places or stream_k or n * k < 2**23
   split only to fill the card: split == 1 or schedule == "tail" or tiles * (split - 1) <= 4 * places
-  persistent blocks have more than one piece: schedule != "persistent" or items > places
+  persistent blocks have more than one piece: schedule != "persistent" or items > places or stream_k
   staging pays when there is a next tile: not staged or tile_m >= 64 and schedule != "grid"
-  multicast pays when X is much of the traffic: multicast == 1 or rounded and tile_m >= 128
+  multicast pays when X is much of the traffic: multicast == 1 or tile_m >= 128
+  a stream pays when the last wave is part empty: not stream_k or tile_m >= 64 and 0.45 < tiles / places < 0.96 * ceil(tiles / places)
+  overlap pays when a call is short: not overlaps or m <= 512
   the tail is one wave: schedule != "tail" or split > 1 and whole > 0 and 0 < items - whole <= places
 
 defines:
@@ -271,6 +318,8 @@ defines:
   Q8_1: q8_1
   ROUND_FP8: act_quant == "fp8"
   ROUND_INT8: act_quant == "int8"
+  ROUND_WEIGHTS: fold_scales
+  BLOCK_ROWS: block_rows
   X_GROUPED: x_grouped
   SPAN: span
   ACT_ORDER: act_order
@@ -280,10 +329,12 @@ defines:
   WIDE_OUTPUT: wide_output
   MOE: 0
   SHORT_M: 0
+  DISPATCH: '"DISPATCH_sorted"'
   # A macro, so that an even n stores two outputs at once with no test.
   ODD_N: n % 2
   USE_WGMMA: wgmma
   STAGED: staged
+  WGMMA_ROWS: wgmma_rows
   PIPELINE_BYTES: pipeline_bytes
   MATH_REGISTERS: math_registers
 
@@ -301,7 +352,7 @@ buffers:
     role: stored
     when: not ggml
     type: '"f16" if format == "int4" else "u8" if own_group else "f32"'
-    shape: 'stack + ([stored_groups, n] if format == "int4" else [n, stored_groups])'
+    shape: 'stack + ([stored_groups, n] if format == "int4" else [scaled_rows, stored_groups])'
     range: >
       [118, 123] if format == "mxfp4" else [48, 126] if format == "nvfp4" else [0.005 / scale_divisor, 0.02 / scale_divisor]
   zero_points:
@@ -335,7 +386,7 @@ buffers:
   # X after quantising or permuting, and the sums and counters of split tiles.
   x_ready: {role: workspace, when: prepares_x, type: u8, shape: [ready_rows, operand_row_bytes]}
   x_scales: {role: workspace, when: rounded, type: f32, shape: [scale_rows, padded_k // 128]}
-  partials: {role: workspace, when: parted > 0, type: f32, shape: [parted, split, tile_m, tile_n]}
+  partials: {role: workspace, when: parted > 0, type: f32, shape: [partial_tiles, tile_m, tile_n]}
   arrivals: {role: counters, when: parted > 0, type: u32, shape: [parted]}
 
   x_exact: {role: reference, type: f32, shape: [x_rows, k]}
@@ -367,20 +418,20 @@ setup:
 prepare:
   order:
     when: act_order
-    source: pack.cu
+    source: formats/pack.cu
     entry: pack_order
     grid: ["ceil_div(stored_groups, 32)", experts]
     block: 32
     args: [g_idx, order, {u32: k}]
   scales:
-    source: pack.cu
+    source: formats/pack.cu
     entry: pack_scales
     grid: [panels, experts]
     block: 64
     args: [weight, scales, zero_points, global_scale, table_values, biases, meta, row_scales, row_biases, levels,
            {u32: n}, {u32: k}]
   codes:
-    source: pack.cu
+    source: formats/pack.cu
     entry: pack_codes
     grid: [panels * padded_k // 64, experts]
     block: 128
@@ -411,21 +462,22 @@ reference:
 launches:
   quantize:
     when: q8_1
-    source: activations.cu
+    source: activations/ready.cu
     entry: quantize_activations
     grid: ceil_div(x_rows * ceil_div(k, 64), 16)
     block: 256
     args: [x, x_ready, {u32: k}, {u32: x_rows}]
   round:
     when: rounded
-    source: round.cu
+    source: activations/round.cu
     entry: round_activations
     grid: m
     block: rounding_threads
+    overlap_calls: overlaps
     args: [x, order, null, x_ready, x_scales, {u32: k}, {u32: 1}, {u32: 1}, {u32: scale_row_stride}, {u32: scale_line_stride}]
   permute:
     when: act_order and not rounded
-    source: activations.cu
+    source: activations/ready.cu
     entry: permute_activations
     grid: [m, "ceil_div(k, 256)"]
     block: 256
@@ -437,9 +489,10 @@ launches:
     block: 32 * warps
     cluster: cluster_blocks
     overlap: rounded and arch >= 90
-    shared: shared_bytes
+    overlap_calls: overlaps
+    shared: max(shared_bytes, spreading_bytes)
     args: [{buffer: operand}, codes, meta, row_scales, row_biases, levels, x_scales, y, partials, arrivals,
-           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
+           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}, {u32: overlaps}]
   wgmma:
     when: wgmma
     entry: gemm
@@ -449,13 +502,14 @@ launches:
     block: 32 * warps + (128 if math_registers else 32)
     cluster: cluster_blocks
     overlap: rounded
-    shared: shared_bytes
+    overlap_calls: overlaps
+    shared: max(shared_bytes, spreading_bytes)
     args: [{tensor_map: {buffer: operand, type: u16, shape: [m, operand_row_bytes // 2], box: [x_box_rows, 64], swizzle: 128}},
            # Unused unless the store is staged, and then Y's rows are 16 bytes apart.
            {tensor_map: {buffer: '"y" if staged else operand', type: u16, shape: "[m, y_columns if staged else operand_row_bytes // 2]",
                          box: [tile_m, 64], swizzle: 128}},
            codes, meta, row_scales, row_biases, levels, x_scales, y, partials, arrivals,
-           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}]
+           {u32: m}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: whole}, {u32: schedule == "cluster"}, {u32: overlaps}]
 
 # Both Y and each scaled weight are rounded to the activations' type, and bf16 has three bits fewer.
 # FP8 tensor cores keep about 14 bits of a sum.

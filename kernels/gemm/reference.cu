@@ -65,34 +65,41 @@ extern "C" __global__ void exact_activations(const void* x, float* out, i64 coun
     out[i] = BF16 ? __uint_as_float(unsigned(h) << 16) : widen(h);
     return;
   }
-  float v = ((const float*)x)[i],
-        largest = fabsf(v);
+  float v = ((const float*)x)[i];
+  float largest = fabsf(v);
   for (int lane = 0; lane < 32; lane++)
     largest = fmaxf(largest, __shfl_sync(~0u, largest, lane));
   float d = largest / 127;
   out[i] = d ? roundf(v * (1 / d)) * widen(narrow(d)) : 0;
 }
 
-// The nearest E4M3 number, worked out from its three bits of fraction and its smallest step, 2^-9.
-__device__ float nearest_e4m3(float v) {
-  float step = ldexpf(1, max(ilogbf(v), -6) - 3);
+// The nearest number of a format, worked out from its bits of fraction and its smallest normal exponent.
+__device__ float nearest(float v, int fraction_bits, int least_exponent) {
+  float step = ldexpf(1, max(ilogbf(v), least_exponent) - fraction_bits);
   return rintf(v / step) * step;
+}
+
+__device__ float nearest_e4m3(float v) { return nearest(v, 3, -6); }
+
+__device__ float largest_in_warp(float mine) {
+  for (int apart = 16; apart; apart /= 2)
+    mine = fmaxf(mine, __shfl_xor_sync(~0u, mine, apart));
+  return mine;
 }
 
 // Rounds the fp32 X in place, as act_quant does. A warp takes the `span` columns that share a scale.
 extern "C" __global__ void round_exactly(float* x, i64 rows, i64 k, i64 span) {
-  i64 spans = (k + span - 1) / span,
-      warp = thread_index() / 32,
-      first = warp % spans * span,
-      end = min(first + span, k);
+  i64 spans = (k + span - 1) / span;
+  i64 warp = thread_index() / 32;
+  i64 first = warp % spans * span;
+  i64 end = min(first + span, k);
   if (warp >= rows * spans) return;
   x += warp / spans * k;
-  float largest = 0x1p-100f,
-        limit = ROUND_FP8 ? 448 : 127;
+  float largest = 0x1p-100f;
+  float limit = ROUND_FP8 ? 448 : 127;
   for (i64 col = first + threadIdx.x % 32; col < end; col += 32)
     largest = fmaxf(largest, fabsf(x[col]));
-  for (int apart = 16; apart; apart /= 2)
-    largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, apart));
+  largest = largest_in_warp(largest);
   for (i64 col = first + threadIdx.x % 32; col < end; col += 32) {
     float scaled = x[col] * (limit / largest);
     x[col] = (ROUND_FP8 ? nearest_e4m3(scaled) : rintf(scaled)) * (largest / limit);
@@ -108,28 +115,49 @@ struct Weights {
 
   // E2M1 or E4M3, worked out from the fields and not by the decoders' shifts. An exponent of 0 is subnormal.
   __device__ static float minifloat(int bits, int exponent_bits, int mantissa_bits) {
-    int mantissa = bits % (1 << mantissa_bits),
-        exponent = (bits >> mantissa_bits) % (1 << exponent_bits);
+    int mantissa = bits % (1 << mantissa_bits);
+    int exponent = (bits >> mantissa_bits) % (1 << exponent_bits);
     int bias = (1 << (exponent_bits - 1)) - 1;
-    float size =
-        (exponent ? mantissa + (1 << mantissa_bits) : mantissa) * exp2f(max(exponent, 1) - bias - mantissa_bits);
+    float size = (exponent ? mantissa + (1 << mantissa_bits) : mantissa) * exp2f(max(exponent, 1) - bias - mantissa_bits);
     return bits >> (exponent_bits + mantissa_bits) ? -size : size;
   }
 
-  __device__ float at(i64 expert, i64 row, int col) const {
-    // With one scale a row, every column falls in group 0.
-    constexpr int GROUP_K = STORED_GROUP ? STORED_GROUP : 1 << 30;
-    i64 groups = (k + GROUP_K - 1) / GROUP_K,
-        group = g_idx ? g_idx[expert * k + col] : col / GROUP_K;
-    i64 element = (expert * n + row) * k + col,
-        scale = (expert * n + row) * groups + group;
+  // With one scale a row, every column falls in group 0.
+  static constexpr int GROUP_K = STORED_GROUP ? STORED_GROUP : 1 << 30;
+
+  __device__ float int4_scale(i64 expert, i64 row, i64 group) const {
+    return widen(((const u16*)scales)[(expert * ((k + GROUP_K - 1) / GROUP_K) + group) * n + row]);
+  }
+
+  // For fold_scales: the power of two at or below a row's largest scale. A whole warp calls it.
+  __device__ float range(i64 expert, i64 row) const {
+    float largest = 0x1p-126f;
+    for (i64 group = threadIdx.x % 32; group * GROUP_K < k; group += 32)
+      largest = fmaxf(largest, fabsf(int4_scale(expert, row, group)));
+    return ldexpf(1, ilogbf(largest_in_warp(largest)));
+  }
+
+  // Rounds level * scale to 8 bits, by the steps in docs/formats.md.
+  __device__ static float folded(int level, float scale, float range) {
+    float gain = ROUND_FP8 ? 8 : ZEROS ? 4 : 7.875f;
+    float relative = BF16 ? nearest(scale / range, 7, -126) : widen(narrow(scale / range));
+    float weight = level * widen(narrow(relative * gain));
+    return (ROUND_FP8 ? nearest_e4m3(widen(narrow(weight))) : rintf(weight)) * (range / gain);
+  }
+
+  __device__ float at(i64 expert, i64 row, int col, float range) const {
+    i64 groups = (k + GROUP_K - 1) / GROUP_K;
+    i64 group = g_idx ? g_idx[expert * k + col] : col / GROUP_K;
+    i64 element = (expert * n + row) * k + col;
+    i64 scale = (expert * ((n + BLOCK_ROWS - 1) / BLOCK_ROWS) + row / BLOCK_ROWS) * groups + group;
     if (FORMAT == FORMAT_int4) {
-      int q = ((const unsigned*)data)[(expert * k + col) / 8 * n + row] >> 4 * (col % 8) & 15,
-          zero = 8;
+      int q = ((const unsigned*)data)[(expert * k + col) / 8 * n + row] >> 4 * (col % 8) & 15;
+      int zero = 8;
       // GPTQ stores each zero point less one.
       if (zero_points)
         zero = ((zero_points[(expert * groups + group) * ((n + 7) / 8) + row / 8] >> 4 * (row % 8) & 15) + 1) % 16;
-      return (q - zero) * widen(((const u16*)scales)[(expert * groups + group) * n + row]);
+      float step = int4_scale(expert, row, group);
+      return ROUND_WEIGHTS ? folded(q - zero, step, range) : (q - zero) * step;
     }
     if (FORMAT == FORMAT_q4_0) {
       const u8* block = data + element / 32 * 18;
@@ -144,10 +172,9 @@ struct Weights {
       return ((signed char)data[element] - zero) * ((const float*)scales)[scale];
     }
     if (FORMAT == FORMAT_fp8) return minifloat(data[element], 4, 3) * ((const float*)scales)[scale];
-    int low = data[element / 2] % 16,
-        high = data[element / 2] / 16;
-    if (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4)
-      return table[col % 2 ? low : high] * ((const float*)scales)[scale];
+    int low = data[element / 2] % 16;
+    int high = data[element / 2] / 16;
+    if (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4) return table[col % 2 ? low : high] * ((const float*)scales)[scale];
     float value = minifloat(col % 2 ? high : low, 2, 1);
     if (FORMAT == FORMAT_mxfp4) return value * exp2f(scales[scale] - 127);
     if (FORMAT == FORMAT_nvfp4) return value * minifloat(scales[scale], 4, 3) * global_scale[expert];
@@ -165,17 +192,17 @@ __device__ float gated(float gate, float up) {
 // One warp for each column and TOKENS rows of the output. With `ids`, output row i is the sum
 // over `slots` (token, slot) pairs, weighted by `gates` if there are any.
 extern "C" __global__ void reference(const float* x, const u8* data, const u8* scales, const unsigned* zero_points,
-                                     const int* g_idx, const float* global_scale, const float* table,
-                                     const float* biases, const int* ids, const float* gates, float* y, i64 m, i64 n,
-                                     i64 k, int slots, int pairs_per_row, int experts) {
+                                     const int* g_idx, const float* global_scale, const float* table, const float* biases,
+                                     const int* ids, const float* gates, float* y, i64 m, i64 n, i64 k, int slots,
+                                     int pairs_per_row, int experts) {
   // Eight tokens share the decoding of a weight. In moe each token has experts of its own.
-  constexpr int TOKENS = MOE ? 1 : 8,
-                ROWS = GATE == GATE_none ? 1 : 2;  // of W, for a column
+  constexpr int TOKENS = MOE ? 1 : 8;
+  constexpr int ROWS = GATE == GATE_none ? 1 : 2;  // of W, for a column
   Weights w{data, scales, zero_points, g_idx, global_scale, table, n, k};
-  i64 columns = n / ROWS,
-      warp = thread_index() / 32,
-      column = warp % columns,
-      first = warp / columns * TOKENS;
+  i64 columns = n / ROWS;
+  i64 warp = thread_index() / 32;
+  i64 column = warp % columns;
+  i64 first = warp / columns * TOKENS;
   if (first >= m) return;
   float total[TOKENS] = {};
   for (i64 pair = first * slots; pair < (first + 1) * slots; pair++) {
@@ -185,9 +212,10 @@ extern "C" __global__ void reference(const float* x, const u8* data, const u8* s
     float sum[ROWS][TOKENS] = {};
     for (int r = 0; r < ROWS; r++) {
       i64 row = r * columns + column;
+      float range = ROUND_WEIGHTS ? w.range(expert, row) : 1;
 #pragma unroll 1
       for (int col = threadIdx.x % 32; col < k; col += 32) {
-        float weight = w.at(expert, row, col);
+        float weight = w.at(expert, row, col, range);
         for (int t = 0; t < TOKENS; t++)
           if (first + t < m) sum[r][t] += weight * tokens[t * k + col];
       }

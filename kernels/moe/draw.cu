@@ -20,9 +20,10 @@ extern "C" __global__ void draw_routing(const float* dice, int* ids, long long* 
       left *= dice[token * top_k + slot];
       // If rounding leaves some chance over at the end, the last expert that could be drawn is.
       for (int e = 0; e < experts && left >= 0; e++)
-        if (chance(e) > 0)
-          chosen[slot] = e,
+        if (chance(e) > 0) {
+          chosen[slot] = e;
           left -= chance(e);
+        }
       atomicOr(&touched[chosen[slot]], 1);
     }
   }

@@ -33,6 +33,9 @@ parameters:
   short_m: {values: [0, 32, 64], macro: SHORT_M, when: wgmma and tile_m >= 128, default: 0, formerly: 0}
   # Gathered tokens cannot be multicast.
   multicast: {values: [1], macro: MULTICAST, formerly: 1}
+  # How a block learns its tokens. sorted: from a launch before. scanned: by reading `ids` itself.
+  # by_slot: it takes one pair, and for a gated sum a token's blocks add their products as the parts of a split tile do.
+  dispatch: {values: [sorted, scanned, by_slot], macro: false, when: not wgmma, default: '"sorted"', formerly: sorted}
   # `tail` needs the number of tiles, which the host never sees.
   schedule: {values: [grid, cluster, persistent], macro: false, default: '"grid"'}
 
@@ -56,15 +59,23 @@ let:
   # Products that are to be added wait in a workspace. Where there are enough of them for wgmma, they have Y's type,
   # which halves that traffic.
   summed: mode != "up"
-  wide_output: q8_1 or summed and not wgmma
+  combined: summed and not adds_slots
+  wide_output: q8_1 or combined and not wgmma
   # Where Y has a row for each pair, those of no expert get tiles too, which write their zeros.
   bins: experts + (0 if summed else 1)
 
   # Each expert has its own act-order, so every pair needs its own permuted row.
   ready_rows: pairs if act_order else x_rows
 
+  sorts: dispatch == "sorted"
+  can_overlap: arch >= 90 and not prepares_x and not sorts
+  adds_slots: summed and dispatch == "by_slot"
+  parts: top_k if adds_slots else split
+  # The most pairs that a block reads the ids of, eight for each lane.
+  most_scanned: 256
+
   # The host never sees the routing, so the grid covers the worst: each expert in use leaves a tile part empty.
-  token_tiles: (pairs + min(bins, pairs) * (tile_m - 1)) // tile_m
+  token_tiles: m if adds_slots else pairs if not sorts else (pairs + min(bins, pairs) * (tile_m - 1)) // tile_m
   tile_rows: token_tiles * tile_m
   useful_rows: pairs
   # For the prior: the tiles that even routing is likely to give, which are fewer than the grid's.
@@ -74,7 +85,15 @@ let:
   likely_waste: ceil(likely_waves) / split * tile_m * tile_n * sms / (pairs * n)
   likely_loads: ceil(likely_waves) / split * (tile_m * x_bytes + tile_n * bits / 8) * sms / (busy_experts * n * bits / 8)
 
+constraints:
+  a block scans few pairs, and lists its own in shared memory: >
+    dispatch != "scanned" or pairs <= most_scanned and shared_bytes + max(4 * tile_m, 128) <= max_shared
+  # A gate comes before the sum, and the parts of a tile are added before it.
+  a block's sum of slots has no gate: not (adds_slots and gated)
+  by slot, a block has one token and all of k: dispatch != "by_slot" or split == 1 and tile_m == 8
+
 prune:
+  by slot, few pairs share an expert: dispatch != "by_slot" or pairs <= max(experts // 2, top_k)
   the token tile suits the batch: min(load, 128 if wgmma else 32) <= 2 * tile_m and tile_m <= max(4 * load, 16)
   tiles suit the batch: null
   mma's tiles are small: wgmma or tile_m <= 64
@@ -83,16 +102,18 @@ prune:
 defines:
   MOE: 1
   SHORT_M: null
+  DISPATCH: '"DISPATCH_" + dispatch'
+  MOST_SCANNED: most_scanned
 
 buffers:
   ids: {type: i32, shape: [m, top_k], values: 0}
   gates: {when: summed, type: f32, shape: [m, top_k], range: [0.1, 1.0]}
   y: {role: output, type: act_type, shape: [y_rows, y_columns], expect: y_exact}
   y_exact: {role: reference, type: f32, shape: [y_rows, y_columns]}
-  tile_experts: {role: workspace, type: i32, shape: [token_tiles + 1]}
-  tile_pairs: {role: workspace, type: i32, shape: [token_tiles, tile_m]}
+  tile_experts: {role: workspace, when: sorts, type: i32, shape: [token_tiles + 1]}
+  tile_pairs: {role: workspace, when: sorts, type: i32, shape: [token_tiles, tile_m]}
   # A row for each pair. Adding them in a launch of its own keeps the order fixed, with no atomics.
-  products: {role: workspace, when: summed, type: '"f32" if wide_output else act_type', shape: [pairs, y_columns]}
+  products: {role: workspace, when: combined, type: '"f32" if wide_output else act_type', shape: [pairs, y_columns]}
   # What draw_routing reads, and where it counts the bytes that the call must move.
   dice: {role: reference, type: f32, shape: [m, top_k], range: [0.0, 1.0]}
   traffic: {role: reference, type: i64, shape: [1]}
@@ -118,7 +139,7 @@ reference:
 launches:
   round:
     when: rounded
-    source: ../gemm/round.cu
+    source: ../gemm/activations/round.cu
     entry: round_activations
     grid: ready_rows
     block: rounding_threads
@@ -126,7 +147,7 @@ launches:
            {u32: scale_row_stride}, {u32: scale_line_stride}]
   permute:
     when: act_order and not rounded
-    source: ../gemm/activations.cu
+    source: ../gemm/activations/ready.cu
     entry: permute_activations
     grid: [pairs, "ceil_div(k, 256)"]
     block: 256
@@ -134,6 +155,7 @@ launches:
   mma: null
   wgmma: null
   sort:
+    when: sorts
     source: route.cu
     entry: sort_pairs
     # A bundle may be called with an empty batch.
@@ -148,11 +170,13 @@ launches:
     block: 32 * warps
     cluster: cluster_blocks
     overlap: arch >= 90
-    shared: shared_bytes
+    overlap_calls: overlaps
+    shared: max(shared_bytes, spreading_bytes)
     args: &multiply_arguments
       [{buffer: operand}, tile_experts, tile_pairs, {u32: experts}, {u32: 1 if act_order else pairs_per_row},
-       codes, meta, row_scales, row_biases, levels, x_scales, {buffer: '"products" if summed else "y"'}, partials, arrivals,
-       {u32: tile_rows}, {u32: n}, {u32: k}, {u32: split}, {u32: inverse}, {u32: 0}, {u32: schedule == "cluster"}]
+       codes, meta, row_scales, row_biases, levels, x_scales, {buffer: '"products" if combined else "y"'}, partials, arrivals,
+       {u32: tile_rows}, {u32: n}, {u32: k}, {u32: parts}, {u32: inverse}, {u32: 0}, {u32: schedule == "cluster"}, {u32: overlaps},
+       ids, gates]
   multiply_wgmma:
     when: wgmma
     entry: moe
@@ -164,7 +188,7 @@ launches:
     shared: shared_bytes
     args: *multiply_arguments
   combine:
-    when: summed
+    when: combined
     source: route.cu
     entry: combine
     template: ['"float" if wide_output else "u16"', '"float" if q8_1 else "u16"']

@@ -1,6 +1,6 @@
 // The launches before and after the grouped product. A pair is token * top_k + slot. A pair whose
 // id is not an expert (such as -1 for padding) is unrouted, and contributes zero.
-#include "../gemm/ptx.cuh"
+#include "../gemm/ptx/base.cuh"
 
 // One for each expert that the manifest allows, and one for unrouted pairs.
 constexpr u32 MAX_BINS = 1024 + 1;
@@ -11,23 +11,23 @@ INLINE void each_pair(const u32* ids, u32 pairs, u32 experts, u32 bins, Use use)
   for (u32 first = threadIdx.x; first < pairs; first += 8 * blockDim.x) {
     u32 bin[8];
     // ids is unsigned here, so a negative id is above every expert's.
-    UNROLL for (u32 i = 0; i < 8; i++)
+    UNROLLED_FOR (u32 i = 0; i < 8; i++)
       bin[i] = first + i * blockDim.x < pairs ? min(ids[first + i * blockDim.x], experts) : bins;
-    UNROLL for (u32 i = 0; i < 8; i++)
+    UNROLLED_FOR (u32 i = 0; i < 8; i++)
       if (bin[i] < bins) use(first + i * blockDim.x, bin[i]);
   }
 }
 
 // Turns each bin's count of pairs into its first tile, and puts the total after the last. One warp calls it.
 INLINE void place_bins(const u32* counts, u32* first_tiles, u32 bins, u32 tile_m) {
-  u32 each = ceil_div(bins, 32),
-      begin = min(threadIdx.x * each, bins),
-      end = min(begin + each, bins),
-      mine = 0;
+  u32 each = ceil_div(bins, 32);
+  u32 begin = min(threadIdx.x * each, bins);
+  u32 end = min(begin + each, bins);
+  u32 mine = 0;
   for (u32 bin = begin; bin < end; bin++)
     mine += ceil_div(counts[bin], tile_m);
   u32 through = mine;
-  UNROLL for (u32 apart = 1; apart < 32; apart *= 2)
+  UNROLLED_FOR (u32 apart = 1; apart < 32; apart *= 2)
     if (u32 before = __shfl_up_sync(~0u, through, apart); threadIdx.x >= apart) through += before;
   for (u32 bin = begin, tile = through - mine; bin < end; tile += ceil_div(counts[bin++], tile_m))
     first_tiles[bin] = tile;
@@ -43,8 +43,8 @@ INLINE void place_bins(const u32* counts, u32* first_tiles, u32 bins, u32 tile_m
 // Each block counts all the pairs, so none waits for another. It then writes only its own bins, since scattered stores
 // are the slow part. The number of blocks is a power of two.
 extern "C" __global__ void __launch_bounds__(1024)
-    sort_pairs(const u32* __restrict__ ids, int* tile_experts, int* tile_pairs, u32 pairs, u32 experts, u32 bins,
-               u32 tile_m, u32 tiles) {
+    sort_pairs(const u32* __restrict__ ids, int* tile_experts, int* tile_pairs, u32 pairs, u32 experts, u32 bins, u32 tile_m,
+               u32 tiles) {
   __shared__ u32 counts[MAX_BINS], first_tiles[MAX_BINS + 1], dealt[MAX_BINS];
   allow_next_launch();
   for (u32 bin = threadIdx.x; bin < bins; bin += blockDim.x)
@@ -60,8 +60,8 @@ extern "C" __global__ void __launch_bounds__(1024)
   });
   // Eight threads finish each bin.
   for (u32 bin = threadIdx.x / 8 * gridDim.x + blockIdx.x; bin < bins; bin += blockDim.x / 8 * gridDim.x) {
-    u32 first = first_tiles[bin],
-        end = first_tiles[bin + 1];
+    u32 first = first_tiles[bin];
+    u32 end = first_tiles[bin + 1];
     for (u32 tile = first + threadIdx.x % 8; tile < end; tile += 8)
       tile_experts[tile] = bin;
     for (u32 column = first * tile_m + counts[bin] + threadIdx.x % 8; column < end * tile_m; column += 8)
@@ -85,18 +85,19 @@ struct alignas(sizeof(T) * WIDTH) Columns {
 
 // Adds WIDTH columns of a token's products in slot order, each times its gate.
 template <u32 WIDTH, class Product, class Output>
-INLINE void add_slots(const Product* products, const u32* ids, const float* gates, Output* y, u32 n, u32 slots, u32 experts) {
+INLINE void add_slots(const Product* products, const u32* ids, const float* gates, Output* y, u32 n, u32 slots,
+                      u32 experts) {
   float sums[WIDTH] = {};
   // An unrouted pair's row holds anything. Reading it all the same lets the loads start together.
-  _Pragma("unroll 4") for (u32 slot = 0; slot < slots; slot++) {
+  FOUR_TIMES_UNROLLED_FOR (u32 slot = 0; slot < slots; slot++) {
     auto product = *(const Columns<Product, WIDTH>*)(products + u64(slot) * n);
     float gate = gates[slot];
     bool routed = ids[slot] < experts;
-    UNROLL for (u32 i = 0; i < WIDTH; i++)
+    UNROLLED_FOR (u32 i = 0; i < WIDTH; i++)
       sums[i] = routed ? fmaf(gate, widen(product.at[i]), sums[i]) : sums[i];
   }
   Columns<Output, WIDTH> out;
-  UNROLL for (u32 i = 0; i < WIDTH; i++)
+  UNROLLED_FOR (u32 i = 0; i < WIDTH; i++)
     narrow(out.at[i], sums[i]);
   *(Columns<Output, WIDTH>*)y = out;
 }

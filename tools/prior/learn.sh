@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Learns the shipped prior on an sm_90 card with 16 cores, in about six minutes. Run it from the checkout's root.
+# Learns the shipped prior on an sm_90 card with 16 cores, in about nine minutes. Run it from the checkout's root.
 # Its one argument is the folder that gets the store and the prior.
 set -euo pipefail
 store=$1/prior.db
@@ -31,3 +31,28 @@ tuna learn --db "$store" -o "$prior"
 round 28 --shard 0/2
 round 32 --shard 1/2
 round 16
+
+# A search seldom comes upon these techniques unaided, so their problems are also tuned with nothing else allowed.
+record 22 blocks
+record 8 blocks --set stream_k=true
+record 8 folded
+record 11 streams
+record 9 streams --set stream_k=true
+record 18 decode
+record 5 few_tokens
+record 8 few_tokens --set dispatch=by_slot
+record 7 few_tokens --set dispatch=scanned
+record 5 middle_loads
+record 7 middle_loads --set tile_m=48,80
+tuna learn --db "$store" -o "$prior"
+
+# Only now does the prior know of them, and so suggest where to look further.
+record 4 overlaps --set overlap=none
+record 4 overlaps --set overlap=spread
+record 3 overlaps --set overlap=packed
+record 5 odd_blocks
+record 5 odd_blocks --set transposed=true --set tile_m=64,192
+record 4 odd_blocks --set transposed=true --set tile_n=64,192
+record 5 last_waves
+record 5 last_waves --set stream_k=true
+tuna learn --db "$store" -o "$prior"

@@ -149,7 +149,10 @@ func (s Scheme) GemmAttributes() (rules.Values, error) {
 		if s.scales != byBlock {
 			return rules.Values{"format": "int8", "group": s.narrowGroup(), "zeros": s.zeros, "act_order": s.actOrder}, nil
 		}
-	case fp8Element: // loaders give each row its tensor's or its block's scale
+	case fp8Element: // loaders give each row its tensor's scale, and a smaller block's
+		if s.scales == byBlock && s.group%fp8Group == 0 {
+			return rules.Values{"format": "fp8", "group": int64(fp8Group), "block_rows": int64(fp8Group)}, nil
+		}
 		if group := s.narrowGroup(); group == 0 || group == fp8Group {
 			return rules.Values{"format": "fp8", "group": group}, nil
 		}

@@ -43,9 +43,11 @@ def _list(request: Message) -> Message:
         CardlessPlatform.activate()
         from .engines.vllm.listing import list_ranks
 
-        return list_ranks(folder, asked, dtype, request["ranks"], request["expert_parallel"])
+        return list_ranks(folder, asked, request["head"], dtype, request["ranks"], request["expert_parallel"])
     from tuna_torch.models.assembly import list_layers
     from tuna_torch.models.keywords import Keywords
     from tuna_torch.models.options import Options
 
-    return list_layers(folder, Options(**asked), Keywords.sort({"dtype": dtype}), request["unfused"])
+    return list_layers(
+        folder, Options(**asked, head=request["head"] or None), Keywords.sort({"dtype": dtype}), request["unfused"]
+    )

@@ -43,3 +43,29 @@ def test_moe_sum_with_padding(tuner: Tuner) -> None:
     want = torch.einsum("mk,msnk,ms->mn", x.float(), quantized.dequantize()[ids], gates * (ids >= 0))
     assert error(tuna.moe(x, weight, ids, gates), want) < 1e-3
     assert tuna.moe(x[:0], weight, ids[:0], gates[:0]).shape == (0, N)
+
+
+@pytest.mark.parametrize("block_rows", [1, 128])
+def test_fp8_in_blocks_runs_on_either_kind_of_bundle(tuner: Tuner, block_rows: int) -> None:
+    n = 200
+    codes = (100 * torch.randn(n, K)).clamp(-448, 448).to(torch.float8_e4m3fn)
+    scales = (0.5 + torch.rand(-(-n // 128), -(-K // 128))).repeat_interleave(128, 0)[:n] / 2000
+    loaded = tuna.Quantized(n, K, {"format": "fp8", "group": 128}, {"weight": codes, "scales": scales})
+    problem = {"m": 16, "n": n, "k": K, **loaded.attributes, "block_rows": block_rows}
+    weight = tuna.pack(
+        tuner.bundle(problem, {**problem, "m": 256, "act_quant": "fp8"}), loaded, act_quant="fp8", act_quant_from=17
+    )
+    assert weight.problem.get("block_rows", 1) == block_rows
+    for m, bound in (16, 1e-3), (256, 4e-2):
+        x = torch.randn(m, K).half()
+        assert error(tuna.matmul(x.to("cuda"), weight).cpu(), x.float() @ loaded.dequantize().T) < bound, m
+
+
+def test_folded_scales_leave_small_batches_exact(tuner: Tuner) -> None:
+    loaded = tuna.quantize(torch.randn(N, K), "int4", group=32)
+    problem = {"m": 16, "n": N, "k": K, **loaded.attributes}
+    folding: dict[str, Any] = {"act_quant": "fp8", "fold_scales": True}
+    weight = tuna.pack(tuner.bundle(problem, {**problem, "m": 256, **folding}), loaded, act_quant_from=17, **folding)
+    for m, bound in (16, 1e-3), (256, 5e-2):
+        x = torch.randn(m, K).half()
+        assert error(tuna.matmul(x.to("cuda"), weight).cpu(), x.float() @ loaded.dequantize().T) < bound, m

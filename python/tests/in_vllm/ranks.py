@@ -37,6 +37,7 @@ def listed(request: Request, ranks: int) -> list[dict[str, Any]]:
         "by": "vllm",
         "folder": str(request.folder),
         "attributes": {name: int(value) if name == "group" else value for name, value in attributes.items() if value},
+        "head": request.environment.get("TUNA_HEAD", ""),
         "ranks": ranks,
         "expert_parallel": request.options.get("enable_expert_parallel", False),
     }

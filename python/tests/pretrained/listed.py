@@ -22,7 +22,7 @@ Row = Mapping[str, Any]
 
 DIMENSIONS = {"gemm": ("m", "n", "k"), "moe": ("m", "n", "k", "experts", "top_k")}
 IMPLIED = {"group": 0, "zeros": False, "act_order": False, "table": [], "act": "fp16", "act_quant": "none", "bias": False}
-IMPLIED |= {"gate": "none", "format": "fp4"}
+IMPLIED |= {"gate": "none", "format": "fp4", "block_rows": 1, "fold_scales": False}
 
 
 def shapes(folder: Path, *flags: str) -> list[Row]:
@@ -58,7 +58,7 @@ def load(folder: Path, unfused: bool = False, **options: Any) -> Any:
     for row in (row for row in rows if row["problem"]["m"] == 1024):
         listed[_spelt(row["problem"])] += row["count"]
         if "act_quant" in row["problem"]:
-            listed[_spelt({**row["problem"], "act_quant": "none"})] -= row["count"]
+            listed[_spelt({**row["problem"], "act_quant": "none", "fold_scales": False})] -= row["count"]
     assert Counter(_spelt(module.problem) for module in model.modules() if isinstance(module, tuna.Weight)) == listed
     return model
 

@@ -56,6 +56,15 @@ def fp8(weight: Tensor, scale_name: str = "weight_scale", others: tuple[str, ...
     return {"weight": codes, scale_name: scale, **{name: torch.tensor(0.5) for name in others}}, codes.float() * scale
 
 
+def fp8_in_blocks(weight: Tensor) -> Stored:
+    """Each block's scale has a factor of its own, so that a neighbour's would show."""
+    n, k = weight.shape
+    scales = weight.abs().max() / 448 * (1 + 3 * torch.rand(-(-n // 128), k // 128, generator=torch.Generator().manual_seed(n)))
+    spread = scales.repeat_interleave(128, 0).repeat_interleave(128, 1)[:n]
+    codes = (weight / spread).to(torch.float8_e4m3fn)
+    return {"weight": codes, "weight_scale_inv": scales}, codes.float() * spread
+
+
 def nf4(weight: Tensor) -> Stored:
     levels = torch.tensor(NF4)
     blocks = weight.reshape(-1, 64)
@@ -76,6 +85,7 @@ def compressed(activations: bool = False, group_size: int = 128) -> dict[str, An
 
 GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 64, "sym": True, "desc_act": False}
 FP8 = {"quant_method": "fp8", "activation_scheme": "static"}
+FP8_IN_BLOCKS = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}
 WIDE = {"hidden_size": 512, "intermediate_size": 1024, "head_dim": 128, "num_hidden_layers": 1}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..weights.blocks import BLOCK_ROWS
 from ..weights.formats import FORMATS, GROUPS
 from ..weights.quantized import Quantized, Values
 from .groups import for_narrow_groups, group_of, in_narrow_groups, narrowed
@@ -20,7 +21,8 @@ def read_fp8(codes: Tensor, scales: Tensor, block: Sequence[int] | None) -> Quan
     n, k = codes.shape
     scales = _as_matrix(scales)
     block_rows, block_k = block or _USUAL_BLOCK
-    if len(scales) != n and scales.numel() > 1:
+    has_blocks = len(scales) != n and scales.numel() > 1
+    if has_blocks:
         needed = [math.ceil(n / block_rows), math.ceil(k / block_k)]
         if list(scales.shape) != needed:
             raise ValueError(f"its scales have shape {list(scales.shape)}, and blocks of {block_rows} by {block_k} need {needed}")
@@ -33,7 +35,9 @@ def read_fp8(codes: Tensor, scales: Tensor, block: Sequence[int] | None) -> Quan
     # The two NaNs are the largest bytes, signed and unsigned.
     if codes.view(torch.int8).max() == 127 or codes.view(torch.uint8).max() == 255:
         raise ValueError("its FP8 weights have NaNs")
-    return Quantized(n, k, {"format": "fp8", **({"group": group} if group else {})}, {"weight": codes, "scales": scales})
+    attributes = {"format": "fp8", **({"group": group} if group else {})}
+    repeats_blocks = has_blocks and group > 0 and block_rows % BLOCK_ROWS == 0
+    return Quantized(n, k, attributes, {"weight": codes, "scales": scales}, repeats_blocks=repeats_blocks)
 
 
 def read_int8(

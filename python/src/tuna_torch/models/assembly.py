@@ -57,8 +57,9 @@ class Assembly:
         self._adapter = adapter or (path if (path / ADAPTER_CONFIG).is_file() else None)
         unfused = unfused or self._adapter is not None  # an adapter wraps the layers one by one
         self._device = device
+        self._head_target = options.head_target
         settings = self._folder.settings
-        target = choose_target(chooser, bool(settings), options.weights, "format=, group= and zeros=")
+        target = choose_target(chooser, bool(settings), options.weights, "format=, group= and zeros=", options.head)
         weights_reader = Reader(settings)
         self._outline, self._keywords = _outline(self._folder, keywords)
         self._dtype = keywords.dtype or _stored_dtype(self._outline.config)
@@ -72,7 +73,7 @@ class Assembly:
             raise ValueError(f"{path} has no layer that tuna can run")
 
     def listing(self) -> dict[str, Any]:
-        model = self._load_the_rest()  # for its checks
+        model = self._load_the_rest()  # for its checks, and its head
         if self._adapter:
             self._put_together(model)
         return self._replacements.listing.as_json(self._outline.config.model_type, self._rounding)
@@ -116,6 +117,8 @@ class Assembly:
         for name in sorted(report["unexpected_keys"]):
             if not is_spare(name, self._outline.config.get_text_config()):
                 raise ValueError(f"{folder.path} has {name}, for which the model of its config.json has no place")
+        if self._head_target:
+            self._replacements.round_head(model, self._head_target)
         return model
 
     def _narrowed(self, tensor: torch.Tensor) -> torch.Tensor:

@@ -44,17 +44,20 @@ def _spelled(attributes: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={value}" for name, value in attributes.items())
 
 
-def choose_target(bundle: Bundle | None, is_quantized: bool, asked: Mapping[str, Any], options: str) -> Target | None:
+def choose_target(
+    bundle: Bundle | None, is_quantized: bool, asked: Mapping[str, Any], options: str, head: str | None = None
+) -> Target | None:
     """Returns None if every weight stays as it is stored.
 
     `asked` has the user's format, group and zeros, each of which may be None. `options` names what the user asks with.
+    `head` is the format that the head is rounded to, which a bundle then has besides the blocks'.
     """
     given = {name: value.lower() if isinstance(value, str) else value for name, value in asked.items() if value is not None}
     if is_quantized and not given:
         return None
     kept = tuple({"format", *given})
     if bundle is not None:
-        return Target(_in_bundle(bundle, given, options), kept)
+        return Target(_in_bundle(bundle, given, options, head), kept)
     if is_quantized and "format" not in given:
         raise ValueError(f"the checkpoint is quantised, so {options} must name the format to round it to again")
     return Target(_with_defaults(given), kept)
@@ -65,7 +68,7 @@ def _with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return attributes_for(**{"format": name, "group": DEFAULT_GROUPS.get(name, 0), **given})
 
 
-def _in_bundle(bundle: Bundle, given: Mapping[str, Any], options: str) -> dict[str, Any]:
+def _in_bundle(bundle: Bundle, given: Mapping[str, Any], options: str, head: str | None) -> dict[str, Any]:
     """Returns the bundle's one weight format that has the given attributes."""
     formats = []
     for family in bundle.families:
@@ -74,6 +77,7 @@ def _in_bundle(bundle: Bundle, given: Mapping[str, Any], options: str) -> dict[s
             if attributes not in formats:
                 formats.append(attributes)
     fitting = [f for f in formats if all(f.get(name) == (value or None) for name, value in given.items())]
+    fitting = [f for f in fitting if f != {"format": head}] or fitting
     if len(fitting) == 1:
         return fitting[0]
     # Some may be a checkpoint's own groups. The rest of its layers were listed with the defaults.

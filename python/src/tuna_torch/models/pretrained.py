@@ -29,6 +29,7 @@ def from_pretrained(
     zeros: bool | None = None,
     act_quant: str | None = None,
     act_quant_from: int | None = None,
+    head: str | None = None,
     device: torch.device | str | None = None,
     strict: bool = False,
     **keywords: Any,
@@ -42,13 +43,14 @@ def from_pretrained(
     A quantised checkpoint keeps its values. A 16-bit one is quantised to int8, or to the bundle's format.
     `format`, `group` and `zeros` pick another, for every layer that is not stored in it.
     `act_quant` is "none", "fp8" or "int8", and rounds the activations of batches of `act_quant_from` tokens or more.
-    By default it is what the checkpoint declares. With `strict`, an untuned shape is an error.
+    By default it is what the checkpoint declares. `head` is "int8" or "fp8", and rounds a 16-bit output head.
+    With `strict`, an untuned shape is an error.
 
     With device="cpu", PyTorch multiplies the same values. That needs no GPU and no bundle, and is for checking quality.
     """
     from .assembly import Assembly
 
-    options = Options.or_variables(format, group, act_quant, zeros=zeros, act_quant_from=act_quant_from)
+    options = Options.or_variables(format, group, act_quant, head, zeros=zeros, act_quant_from=act_quant_from)
     given = Keywords.sort(keywords)
     place = given.device(device)
     in_pytorch = place.type == "cpu"
@@ -75,6 +77,7 @@ def problems(
     zeros: bool | None = None,
     act_quant: str | None = None,
     act_quant_from: int | None = None,
+    head: str | None = None,
     **keywords: Any,
 ) -> list[dict[str, Any]]:
     """Returns what `from_pretrained` will ask of a bundle with these options, as the rows of `tuna shapes --json`.
@@ -83,7 +86,7 @@ def problems(
     """
     from .assembly import list_layers
 
-    options = Options.or_variables(format, group, act_quant, zeros=zeros, act_quant_from=act_quant_from)
+    options = Options.or_variables(format, group, act_quant, head, zeros=zeros, act_quant_from=act_quant_from)
     given = Keywords.sort(keywords)
     source, adapter = _fetch(model, given)
     listing = list_layers(source.path, options, given, adapter=adapter)

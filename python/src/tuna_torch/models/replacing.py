@@ -13,8 +13,10 @@ from ..runtime.gates import gate_of_experts, gate_of_mlp, inputs_of_mlp
 from ..runtime.layers import Linear, require_tuned
 from ..runtime.packer import Packed, Packer, Unpacked
 from ..weights.formats import K_MULTIPLE
+from ..weights.quantized import Values
 from ..weights.slicing import join_rows
 from . import llama4
+from .conversion import Target, convert
 from .fused import GatedMLP, Joined, Part, shorten_router
 from .listing import Listing
 from .outline import choices_of
@@ -63,6 +65,18 @@ class Replacements:
                 self.widened[name] = (values.T if isinstance(module, Conv1D) else values).to(self._packer.dtype)
         if name in self.widened or is_block_matrix(name, parameter):
             self.listing.leave(owner)
+
+    def round_head(self, model: Any, target: Target) -> None:
+        """It takes the values from the loaded model, since a head that is tied to the embedding has none of its own."""
+        head = model.get_output_embeddings()
+        name = next((name for name, module in model.named_modules() if module is head), "")
+        if type(head) is not nn.Linear or name in self._layers or head.in_features % K_MULTIPLE:
+            return
+        with naming(name):
+            weight = convert(Values(head.weight.data), target, self._packer.device, "")
+        packed = self._packer.pack(Unpacked(weight, head.bias))
+        self.listing.add([name], packed.weight)
+        self._layers[name] = Linear(packed.weight, packed.bias, strict=self._strict)
 
     def put_in(self, model: Any) -> None:
         for name, layer in self._layers.items():

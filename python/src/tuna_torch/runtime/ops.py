@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tuna_bundle import Bundle, Choice
 
+from ..weights.blocks import in_blocks, scales_repeat
 from ..weights.quantized import Quantized
 from .kernel import Kernel, require_contiguous
 from .packings import InBundle, multiply_for, packing_of, register
@@ -86,10 +87,11 @@ def pack(
 ) -> Weight:
     """Rearranges a weight for the bundle's kernels, on `device`, else its own GPU, else the current one.
 
-    `attributes` are the rest of what was tuned: `act`, `gate` and `act_quant`, and for experts `mode` and `routing`.
+    `attributes` are the rest of what was tuned, such as `act`, `gate` and `act_quant`, and for experts `mode`.
     `bias` is [n] or [experts, n], and the kernel adds it. Batches below `act_quant_from` keep 16-bit activations.
     """
     device = device or (weight.tensors["weight"].device if weight.tensors["weight"].is_cuda else "cuda")
+    weight = as_tuned(weight, bundle)
     name, problem = problem_of(weight, bias, attributes)
     kernel = Kernel(bundle, name, device, **problem)
     tensors = dict(weight.tensors) if bias is None else {**weight.tensors, "biases": bias.detach().float()}
@@ -108,6 +110,17 @@ def _in_bundle(kernel: Kernel, packed: Mapping[str, Tensor], act_quant_from: int
     description = f"{family}, {' '.join(f'{name}={size}' for name, size in sizes.items())}"
     buffers = {f"{name}_v{family.layout}": tensor for name, tensor in packed.items()}
     return Weight(register(packing), kernel.problem, buffers, tuned, description)
+
+
+def as_tuned(weight: Quantized, bundle: Bundle | None) -> Quantized:
+    """FP8 in blocks runs as such, unless the bundle has only code for scales by row."""
+    if bundle is None:
+        return in_blocks(weight) if weight.repeats_blocks else weight
+    kernel = "gemm" if weight.experts is None else "moe"
+    of_fp8 = [f.attributes for f in bundle.families if f.kernel == kernel and f.attributes["format"] == "fp8"]
+    has_blocks = {attributes.get("block_rows", 1) > 1 for attributes in of_fp8 if attributes["group"]}
+    is_in_blocks = weight.repeats_blocks or (has_blocks == {True} and scales_repeat(weight))
+    return in_blocks(weight) if is_in_blocks and True in has_blocks else weight
 
 
 def problem_of(weight: Quantized, bias: Tensor | None, attributes: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Packs a model's weights, with as much of each layer in its kernel as there is code for."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from ..weights.quantized import Quantized
 from ..weights.slicing import gate_rows_first, take_rows
 from .gates import Gate
 from .kernel import card_of
-from .ops import ACTS, Weight, pack, problem_of
+from .ops import ACTS, Weight, as_tuned, pack, problem_of
 from .pytorch import pack_for_pytorch
 
 
@@ -86,6 +86,8 @@ class Packer:
             return None
         attributes["gate"] = gate.name
         weight, bias = layer.weight, layer.bias
+        if gate.alternates:  # its rows will be reordered
+            weight = replace(weight, repeats_blocks=False)
         if not self._can_fuse(weight, bias, attributes):
             return None
         if gate.alternates:
@@ -106,10 +108,14 @@ class Packer:
 
     def _pack(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Weight:
         act_quant = self.rounding.asked or self.rounding.declared.get(weight.attributes["format"])
-        if act_quant and self._can_round(weight, bias, {**attributes, "act_quant": act_quant}):
-            attributes = {**attributes, "act_quant": act_quant, "act_quant_from": self.rounding.start}
+        # Folding rounds the weights again, so it is only for a bundle that was tuned with nothing else.
+        ways: list[dict[str, Any]] = (
+            [{"act_quant": act_quant}, {"act_quant": act_quant, "fold_scales": True}] if act_quant else []
+        )
+        if way := next((way for way in ways if self._can_round(weight, bias, {**attributes, **way})), None):
+            attributes = {**attributes, **way, "act_quant_from": self.rounding.start}
         if self.in_pytorch:
-            return pack_for_pytorch(weight, self.device, bias=bias, act=ACTS[self.dtype], **attributes)
+            return pack_for_pytorch(as_tuned(weight, self.bundle), self.device, bias=bias, act=ACTS[self.dtype], **attributes)
         assert self.bundle is not None
         return pack(self.bundle, weight, self.device, bias=bias, act=ACTS[self.dtype], **attributes)
 
@@ -131,7 +137,7 @@ class Packer:
 
     def _families(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Iterator[Family]:
         assert self.bundle is not None
-        kernel, problem = problem_of(weight, bias, {**attributes, "act": ACTS[self.dtype]})
+        kernel, problem = problem_of(as_tuned(weight, self.bundle), bias, {**attributes, "act": ACTS[self.dtype]})
         return (family for family in self.bundle.families if family.kernel == kernel and family.serves(problem))
 
     def _values_of(self, attribute: str) -> set[Any]:

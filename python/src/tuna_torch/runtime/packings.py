@@ -81,7 +81,8 @@ def _kernel(key: str, device: torch.device, keeps_16_bits: bool) -> Kernel:
     packing = _packings[key]
     assert isinstance(packing, InBundle)
     family = packing.family
-    problem = {**packing.problem, "act_quant": "none"} if keeps_16_bits else packing.problem
+    left_out = ("act_quant", "fold_scales") if keeps_16_bits else ()
+    problem = {name: value for name, value in packing.problem.items() if name not in left_out}
     kernel = Kernel(family.bundle, family.kernel, device, **problem)
     if kernel.family.arch != family.arch:
         raise ValueError(f"the weight was packed for sm_{family.arch}, and {device} is sm_{kernel.card.arch}: pack it there")

@@ -23,6 +23,8 @@ class Quantized:
     attributes: Mapping[str, Any]
     tensors: Mapping[str, Tensor]
     experts: int | None = None
+    repeats_blocks: bool = False
+    """Each 128 rows are known to have the same scales. See blocks.py."""
 
     @property
     def format(self) -> Format:
@@ -44,6 +46,8 @@ class Quantized:
     def _spread(self, per_group: Tensor) -> Tensor:
         if "g_idx" in self.tensors:
             return per_group.take_along_dim(self.tensors["g_idx"].long().unsqueeze(-2), -1)
+        if "block_rows" in self.attributes:
+            per_group = per_group.repeat_interleave(self.attributes["block_rows"], -2)[..., : self.n, :]
         return per_group.repeat_interleave(self.group or self.k, -1)[..., : self.k]
 
 
@@ -64,4 +68,4 @@ def stack(experts: Sequence[Quantized]) -> Quantized:
     for name, tensor in first.tensors.items():
         parts = [q.tensors[name] for q in experts]
         tensors[name] = tensor if name == "table_values" else torch.cat(parts) if name == "global_scale" else torch.stack(parts)
-    return Quantized(first.n, first.k, first.attributes, tensors, len(experts))
+    return Quantized(first.n, first.k, first.attributes, tensors, len(experts), all(q.repeats_blocks for q in experts))

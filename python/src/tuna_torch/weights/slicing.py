@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .bits import join_nibbles, split_nibbles
+from .blocks import BLOCK_ROWS, keeps_blocks
 from .formats import K_MULTIPLE
 from .quantized import OF_ALL_ROWS, Quantized
 
@@ -27,7 +28,7 @@ def take_rows(weight: Quantized, rows: Tensor) -> Quantized:
             tensors[name] = join_nibbles(split_nibbles(tensors[name])[..., rows], torch.int32)
         else:
             tensors[name] = tensors[name].index_select(_axis_of_rows(weight), rows.to(tensors[name].device))
-    return dataclasses.replace(weight, n=len(rows), tensors=tensors)
+    return dataclasses.replace(weight, n=len(rows), tensors=tensors, repeats_blocks=keeps_blocks(weight, rows))
 
 
 def take_columns(weight: Quantized, first: int, count: int) -> Quantized:
@@ -70,7 +71,8 @@ def join_rows(parts: Sequence[Quantized]) -> Quantized:
             tensors[name] = tensor
         else:
             raise ValueError(f"its parts differ in their {name}, and one product can have only one")
-    return Quantized(sum(q.n for q in parts), first.k, first.attributes, tensors)
+    repeats_blocks = all(q.repeats_blocks for q in parts) and not any(q.n % BLOCK_ROWS for q in parts[:-1])
+    return Quantized(sum(q.n for q in parts), first.k, first.attributes, tensors, repeats_blocks=repeats_blocks)
 
 
 def fuse(parts: Sequence[Quantized]) -> tuple[Quantized, Tensor]:

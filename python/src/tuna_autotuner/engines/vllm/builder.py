@@ -48,6 +48,12 @@ class Builder:
         with self._explaining():
             return self.packer.pack(Unpacked(weight)).weight
 
+    def pack_gated(self, weight: Quantized, gate: Gate) -> Weight | None:
+        """Returns None if the bundle has no such kernel."""
+        with self._explaining():
+            packed = self.packer.pack_gated(Unpacked(weight), gate)
+        return packed.weight if packed else None
+
     def pack_experts(self, up: Unpacked, down: Unpacked, gate: Gate | None) -> tuple[Packed, Packed]:
         with self._explaining():
             return self.packer.pack_experts(up, down, gate)

@@ -81,9 +81,11 @@ class TunaConfig(QuantizationConfig):
 
     def get_quant_method(self, layer: nn.Module, prefix: str) -> Any:
         from .dispatch import method_for
+        from .loaders import take_part_in_loading
         from .rank import Rank
 
         self._notice_a_draft()
         if self.rank is None:
             self.rank = Rank(self._checkpoint, self._settings, self._is_for_draft)
+            take_part_in_loading()
         return method_for(self.rank, self, layer, prefix)

@@ -82,7 +82,7 @@ class OneByOne:
                 raise ValueError(f"the checkpoint lacks {shard} of this rank's expert {lacking[0]}")
             return builder.read_experts([parts[expert, shard] for expert in experts], n, k)
 
-        rows = torch.arange(first, first + inner, device=builder.device)
+        rows = torch.arange(first, first + inner, device="cpu")
         shards = ("w1", "w3") if self._moe.is_act_and_mul else ("w1",)
         by_expert = zip(*(read(shard, whole_inner, hidden) for shard in shards), strict=True)
         ups = ([part if inner == whole_inner else take_rows(part, rows) for part in expert] for expert in by_expert)

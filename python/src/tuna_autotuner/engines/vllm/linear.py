@@ -12,6 +12,7 @@ from vllm.model_executor.parameter import ModelWeightParameter
 from tuna_torch import Quantized, Weight, matmul
 from tuna_torch.checkpoint.reader import naming
 from tuna_torch.models.listing import Listing
+from tuna_torch.runtime.gates import Gate
 from tuna_torch.weights.slicing import fuse, take_columns, take_rows
 
 from .builder import Builder
@@ -28,6 +29,8 @@ class TunaLinearMethod(LinearMethodBase):
         self._rank = rank
         self._prefix = prefix
         self._stored = stored
+        self._gate: Gate | None = None
+        self._on_fusing: Callable[[], None] = lambda: None
 
     def create_weights(
         self,
@@ -51,10 +54,17 @@ class TunaLinearMethod(LinearMethodBase):
         self._rank.check_shapes()
         self._inbox.parts[loaded_shard_id][name] = loaded_weight
 
+    def offer_gate(self, gate: Gate, on_fusing: Callable[[], None]) -> None:
+        """`on_fusing` is called if the kernel takes the gate, and must remove the model's own."""
+        self._gate = gate
+        self._on_fusing = on_fusing
+
     def process_weights_after_loading(self, layer: Any) -> None:
         pieces = self._build(layer, self._rank.builder)
         self._inbox.close()
         layer.weight = pieces
+        if pieces.packed()[0].has_gate:
+            self._on_fusing()
         self._rank.served(pieces.packed())
 
     def apply(self, layer: nn.Module, x: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -70,7 +80,7 @@ class TunaLinearMethod(LinearMethodBase):
     def _build(self, layer: Any, builder: Builder) -> "Pieces":
         with naming(self._prefix):
             parts = {shard: builder.read(tensors, self._whole_k) for shard, tensors in self._inbox.received().items()}
-            return _pieces(self._shares(layer, parts), builder)
+            return _pieces(self._shares(layer, parts), builder, self._gate)
 
     def _shares(self, layer: Any, parts: dict[Hashable, Quantized | Tensor]) -> list[Quantized | Tensor]:
         """Returns what this rank holds of each part, in the order of the layer's rows."""
@@ -126,11 +136,13 @@ class Pieces(nn.Module):
         return y if self.factors is None else y.mul_(self.factors)
 
 
-def _pieces(shares: Sequence[Quantized | Tensor], builder: Builder) -> Pieces:
+def _pieces(shares: Sequence[Quantized | Tensor], builder: Builder, gate: Gate | None) -> Pieces:
     quantized = [share for share in shares if isinstance(share, Quantized)]
     if len(quantized) < len(shares) or any(share.attributes != quantized[0].attributes for share in quantized):
         return Pieces([_dense(share) if isinstance(share, Tensor) else builder.pack(share) for share in shares], None)
     fused, factors = fuse(quantized)
+    if gate and (factors == 1).all() and (gated := builder.pack_gated(fused, gate)):
+        return Pieces([gated], None)
     by_row = factors.repeat_interleave(torch.tensor([share.n for share in quantized]))
     return Pieces([builder.pack(fused)], None if (factors == 1).all() else by_row.to(builder.device))
 

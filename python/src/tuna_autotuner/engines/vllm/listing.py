@@ -28,12 +28,14 @@ from .config import NAME
 from .headers import Checkpoint
 
 
-def list_ranks(folder: Path, asked: Mapping[str, Any], dtype: str | None, ranks: int, expert_parallel: bool) -> dict[str, Any]:
+def list_ranks(
+    folder: Path, asked: Mapping[str, Any], head: str, dtype: str | None, ranks: int, expert_parallel: bool
+) -> dict[str, Any]:
     """Returns the first rank's layers, and those of the last that differ. It takes the process over, as a worker does."""
     # These refuse here, since vLLM would wrap their errors in its own.
     choose_target(None, Checkpoint(str(folder), None).is_quantized, asked, "--format")
     os.environ.update({f"TUNA_{name.upper()}": "" if value is None else str(value) for name, value in asked.items()})
-    os.environ.update(TUNA_BUNDLE="", TUNA_ACT_QUANT="", VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
+    os.environ.update(TUNA_BUNDLE="", TUNA_ACT_QUANT="", TUNA_HEAD=head, VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
     register()
     arguments = EngineArgs(
         str(folder),

@@ -14,6 +14,8 @@ from vllm.model_executor.model_loader.default_loader import DefaultModelLoader
 from vllm.model_executor.model_loader.runai_streamer_loader import RunaiModelStreamerLoader
 
 from .config import TunaConfig
+from .gate_fusion import offer_gates
+from .head import round_head
 from .options import STREAMING_FORMATS
 
 logger = init_logger("vllm.tuna")
@@ -23,7 +25,7 @@ logger = init_logger("vllm.tuna")
 def take_part_in_loading() -> None:
     DefaultModelLoader.get_all_weights = _widening(DefaultModelLoader.get_all_weights)
     for loader_class in DefaultModelLoader, RunaiModelStreamerLoader:
-        loader_class.load_weights = _mapping(loader_class.load_weights)
+        loader_class.load_weights = _loading(loader_class.load_weights)
 
 
 def _rank_of(model: Any) -> Any:
@@ -40,13 +42,23 @@ def _widening(read: Callable[..., Any]) -> Callable[..., Any]:
     return read_and_widen
 
 
-def _mapping(load: Callable[..., Any]) -> Callable[..., Any]:
-    def load_mapped(loader: Any, model: Any, model_config: Any) -> Any:
-        asked = loader.load_config
-        if asked.load_format not in STREAMING_FORMATS or _rank_of(model) is None:
+def _loading(load: Callable[..., Any]) -> Callable[..., Any]:
+    def load_for_tuna(loader: Any, model: Any, model_config: Any) -> Any:
+        rank = _rank_of(model)
+        if rank is None:
             return load(loader, model, model_config)
-        logger.info("tuna maps the checkpoint's files, in place of --load-format %s", asked.load_format)
-        mapped = dataclasses.replace(asked, load_format="safetensors", model_loader_extra_config={})
-        return DefaultModelLoader(mapped).load_weights(model, model_config)
+        if loader.load_config.load_format in STREAMING_FORMATS:
+            return _mapping(loader.load_config).load_weights(model, model_config)
+        loaded = load(loader, model, model_config)
+        if rank.may_fuse_gates:
+            offer_gates(model)
+        if rank.head_target:
+            round_head(rank, model, rank.head_target)
+        return loaded
 
-    return load_mapped
+    return load_for_tuna
+
+
+def _mapping(asked: Any) -> Any:
+    logger.info("tuna maps the checkpoint's files, in place of --load-format %s", asked.load_format)
+    return DefaultModelLoader(dataclasses.replace(asked, load_format="safetensors", model_loader_extra_config={}))

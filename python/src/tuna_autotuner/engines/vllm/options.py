@@ -41,7 +41,7 @@ class Settings:
 
 
 def shapes_flags(options: Options) -> list[str]:
-    values = {"--format": options.format, "--group": options.group, "--act-quant": options.act_quant}
+    values = {"--format": options.format, "--group": options.group, "--act-quant": options.act_quant, "--head": options.head}
     return [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
 
 

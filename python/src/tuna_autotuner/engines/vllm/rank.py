@@ -23,7 +23,6 @@ from tuna_torch.runtime.packer import Packer
 from ...first_start import FirstStart
 from .builder import Builder
 from .headers import Checkpoint, Stored
-from .loaders import take_part_in_loading
 from .options import Settings, how_to_tune, refuse_unsupported, runs_in_pytorch, shapes_flags
 from .widening import Weights, widened
 
@@ -41,6 +40,10 @@ class Rank:
         self.checkpoint = checkpoint
         self._is_draft = is_draft
         self.precedes_a_draft = False
+        self.has_a_draft = self._config.speculative_config is not None
+        # An adapter adds to a product before its gate.
+        self.may_fuse_gates = self._config.lora_config is None
+        self.head_target = None if is_draft else settings.options.head_target
         self.dtype = self._config.model_config.dtype
         self._settings = settings
         self._options = settings.options
@@ -62,7 +65,6 @@ class Rank:
         self._served: Counter[str] = Counter()
         self._blocks = {""}  # those that this rank builds, and whatever lies outside them
         self._claimed: set[str] = set()
-        take_part_in_loading()
 
     def _check_given_bundle(self) -> None:
         assert self._given is not None
@@ -92,7 +94,7 @@ class Rank:
                 self.listing.leave(module)
                 modules.append(codes.name.rpartition(".")[0])
         yield from widened(weights, self.checkpoint, modules, self.device)
-        self.precedes_a_draft = self._config.speculative_config is not None
+        self.precedes_a_draft = self.has_a_draft
 
     def _loads(self, module: str) -> bool:
         """vLLM drops the tensors of other pipeline stages' blocks. It may give those of a draft or a tower other names."""
@@ -143,7 +145,7 @@ class Rank:
             self.checkpoint.version,
             dataclasses.asdict(self._settings.options),
             [vllm.__version__, self.dtype, config.model_config.hf_config.to_dict()],
-            [config.parallel_config.rank, config.parallel_config.world_size, self._is_draft, self._shapes],
+            [config.parallel_config.rank, config.parallel_config.world_size, self._is_draft, self._shapes, self.may_fuse_gates],
         ]
         card = card_of(self.device)
         largest_batch = config.scheduler_config.max_num_batched_tokens
@@ -172,7 +174,8 @@ class Rank:
 
     def _choose_target(self) -> Target | None:
         try:
-            return choose_target(self._given, self.checkpoint.is_quantized, self._options.weights, "TUNA_FORMAT and TUNA_GROUP")
+            variables = "TUNA_FORMAT and TUNA_GROUP"
+            return choose_target(self._given, self.checkpoint.is_quantized, self._options.weights, variables, self._options.head)
         except ValueError as error:
             if self._given is None:
                 raise

@@ -1,4 +1,4 @@
-// Decoders for rounded X: from the same packed words to 8-bit numbers, with nothing lost.
+// Decoders for rounded X: from the same packed words to 8-bit numbers. Nothing is lost, except with fold_scales.
 //
 // four_bytes(p, j, row) gives one of a lane's two rows for the j-th 16 k of a step. Lane t of four has
 // k = 2t, 2t + 8, 2t + 1 and 2t + 9, where an 8-bit fragment expects 4t to 4t + 3. round.cu writes X in that
@@ -6,8 +6,8 @@
 #pragma once
 #include "decode.cuh"
 
-// MXFP4's scales are powers of two, which fit in an E5M2's exponent.
-#define FOLDS_SCALES (FORMAT == FORMAT_mxfp4 && ROUND_FP8)
+// Whether a byte includes its group's scale. MXFP4's are powers of two, which fit in an E5M2's exponent.
+#define FOLDS_SCALES (ROUND_WEIGHTS || FORMAT == FORMAT_mxfp4 && ROUND_FP8)
 
 #if ROUND_INT8
 #define OPERAND_TYPES "s8.s8"
@@ -17,15 +17,52 @@
 #define OPERAND_TYPES "e4m3.e4m3"
 #endif
 
-constexpr u32 EACH_BYTE = 0x01010101,
-              TOP_BITS = 0x80808080;
+constexpr u32 EACH_BYTE = 0x01010101;
+constexpr u32 TOP_BITS = 0x80808080;
 
 // Takes turns between two words' bytes: the odd bytes for row 0, and the even ones for row 1.
 INLINE u32 interleave(u32 first, u32 second, u32 row, u32 flags = 0) {
   return pick_bytes(first, second, (row ? 0x6240 : 0x7351) | flags);
 }
 
-#if E4M3
+// The zero point of a row of 4-bit integers. zero_bias() put it there.
+INLINE u32 zero_point(const Packed& p, u32 j, u32 row) {
+  return ZEROS ? p.meta[ZEROS * (CHUNK_GROUPS + group_of(j))] >> (!row ? 0 : BF16 ? 16 : 20) & 15 : 8;
+}
+
+#if ROUND_WEIGHTS
+static_assert(FORMAT == FORMAT_int4 && STORED_GROUP, "fold_scales is for int4 in groups");
+
+// A packed scale is at most 2, and a code less its zero point at most 8, or 15 with zero points.
+constexpr float BYTE_GAIN = ROUND_FP8 ? 8 : ZEROS ? 4 : 7.875f;
+
+// Works out each weight in fp16, and rounds it. Here the k are 2t, 2t + 1, 2t + 8 and 2t + 9, which saves a shuffle of
+// bytes.
+INLINE u32 four_bytes(const Packed& p, u32 j, u32 row) {
+  u32 packed = scale_pair(p, j);
+  u32 scale = splat(to_fp16_pair(from_half(packed, false) * BYTE_GAIN, from_half(packed, true) * BYTE_GAIN), row);
+  // As in decode.cuh, a nibble goes into the mantissa of 1024. The odd row's is 16 times too large there.
+  u32 bias = (row ? 0xD400 | zero_point(p, j, 1) << 4 : 0xE400 | zero_point(p, j, 0)) * 0x10001;
+  u32 pairs[2];
+  UNROLLED_FOR (u32 i = 0; i < 2; i++) {
+    u32 raised = and_or(p.code[j] >> 8 * i, 0x000F000F << 4 * row, 0x64006400);
+    u32 levels = fma_fp16_pairs(raised, row ? 0x2C002C00 : 0x3C003C00, bias);
+    // Adding 1536, which is 0x6600, leaves the nearest integer in the low byte.
+    pairs[i] = fma_fp16_pairs(levels, scale, ROUND_INT8 ? 0x66006600 : 0x80008000);
+  }
+#if ROUND_INT8
+  return pick_bytes(pairs[0], pairs[1], 0x6420);
+#else
+  u32 bytes;
+  asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f16x2 low, %1; cvt.rn.satfinite.e4m3x2.f16x2 high, %2;"
+      " mov.b32 %0, {low, high}; }"
+      : "=r"(bytes)
+      : "r"(pairs[0]), "r"(pairs[1]));
+  return bytes;
+#endif
+}
+
+#elif E4M3
 constexpr float BYTE_GAIN = 1;
 
 INLINE u32 four_bytes(const Packed& p, u32 j, u32 row) { return p.code[2 * j + row]; }
@@ -43,12 +80,11 @@ INLINE u32 four_bytes(const Packed& p, u32 j, u32 row) {
 constexpr float BYTE_GAIN = ROUND_FP8 ? 0x1p-9f : ZEROS ? 1 : 16;
 
 INLINE u32 four_bytes(const Packed& p, u32 j, u32 row) {
-  u32 w = p.code[j],
-      raised = row ? w : w << 4,
-      codes = w >> 4 * row & 15 * EACH_BYTE;
+  u32 w = p.code[j];
+  u32 raised = row ? w : w << 4;
+  u32 codes = w >> 4 * row & 15 * EACH_BYTE;
   if (ROUND_INT8 && !ZEROS) return logic<(0xF0 & 0xCC) ^ 0xAA>(raised, 0xF0 * EACH_BYTE, TOP_BITS);
-  // zero_bias() put the zero points there.
-  u32 zeros = (ZEROS ? p.meta[ZEROS * (CHUNK_GROUPS + group_of(j))] >> (!row ? 0 : BF16 ? 16 : 20) & 15 : 8) * EACH_BYTE;
+  u32 zeros = zero_point(p, j, row) * EACH_BYTE;
   // The top bits keep one byte from borrowing from the next.
   if (ROUND_INT8) return (codes + TOP_BITS - zeros) ^ TOP_BITS;
   u32 sizes = __vabsdiffu4(codes, zeros);
@@ -94,18 +130,18 @@ INLINE u32 folded_exponent(const Packed& p, u32 j, u32 row) {
 }
 
 INLINE u32 four_bytes(const Packed& p, u32 j, u32 row) {
-  u32 w = p.code[j],
-      sizes = size_nibbles(w, row);
+  u32 w = p.code[j];
+  u32 sizes = size_nibbles(w, row);
   if (ROUND_INT8) {
     // Twice 0, 0.5, 1, 1.5, 2, 3, 4 and 6, and the negatives of those.
-    u32 positive = pick_bytes(0x03020100, 0x0C080604, sizes),
-        negative = pick_bytes(0xFDFEFF00, 0xF4F8FAFC, sizes);
+    u32 positive = pick_bytes(0x03020100, 0x0C080604, sizes);
+    u32 negative = pick_bytes(0xFDFEFF00, 0xF4F8FAFC, sizes);
     return blend(sign_bytes(w, row, 0x8888), negative, positive);
   }
   // In E5M2, 0.5 to 3 are 12, 8, 6, 4 and 2 codes below 4, and 6 is 2 above.
   u32 four = folded_exponent(p, j, row);
-  u32 low = four * (EACH_BYTE << 8) - 0x06080C00,
-      high = four * EACH_BYTE + 0x02000000 - 0x0204;
+  u32 low = four * (EACH_BYTE << 8) - 0x06080C00;
+  u32 high = four * EACH_BYTE + 0x02000000 - 0x0204;
   return and_or(sign_bytes(w, row, 0), TOP_BITS, pick_bytes(low, high, sizes));
 }
 #endif

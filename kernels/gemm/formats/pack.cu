@@ -33,6 +33,9 @@ struct Stored {
     if (GGML) return from_fp16(*(const u16*)block(row, group));
     if (FORMAT == FORMAT_int4)
       return from_fp16(((const u16*)scales)[(u64(blockIdx.y) * groups() + group) * n + source(row)]);
+    if (IN_BLOCKS)
+      return (
+          (const float*)scales)[(u64(blockIdx.y) * ceil_div(n, BLOCK_ROWS) + source(row) / BLOCK_ROWS) * groups() + group];
     if (FORMAT != FORMAT_mxfp4) return ((const float*)scales)[flat(row) * groups() + group];
     // A block of zeros may carry any exponent, and must not set the row's range.
     const uint4 codes = ((const uint4*)weight)[flat(row) * groups() + group];
@@ -53,10 +56,10 @@ INLINE float table_range(const float* table) {
 
 // Act-order: lists k group by group, so that each group's weights lie together.
 KERNEL pack_order(const u32* g_idx, u32* order, u32 k) {
-  u32 group = thread_in_grid(),
-      next = group * STORED_GROUP,
-      end = min(next + STORED_GROUP, k);
-  g_idx += u64(blockIdx.y) * k,
+  u32 group = thread_in_grid();
+  u32 next = group * STORED_GROUP;
+  u32 end = min(next + STORED_GROUP, k);
+  g_idx += u64(blockIdx.y) * k;
   order += u64(blockIdx.y) * k;
   for (u32 col = 0; col < k && next < end; col++)
     if (g_idx[col] == group) order[next++] = col;
@@ -66,13 +69,12 @@ KERNEL pack_order(const u32* g_idx, u32* order, u32 k) {
 }
 
 // One thread for each row: its row scale, bias, group scales and zero points.
-KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, const float* global_scale,
-                   const float* table, const float* biases, u32* meta, float* row_scales, float* row_biases,
-                   u16* levels, u32 n, u32 k) {
+KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, const float* global_scale, const float* table,
+                   const float* biases, u32* meta, float* row_scales, float* row_biases, u16* levels, u32 n, u32 k) {
   Stored stored{weight, scales, n, k};
   Layout layout(n, k);
-  u32 row = thread_in_grid(),
-      groups = stored.groups();
+  u32 row = thread_in_grid();
+  u32 groups = stored.groups();
   u64 panel = u64(blockIdx.y) * layout.panels + row / 64;
   if (TABLE && row < 16 && blockIdx.y == 0) levels[row] = to_half(table[row] / table_range(table));
   if (BIAS) row_biases[panel * 64 + row % 64] = row < n ? biases[stored.flat(row)] : 0;
@@ -93,9 +95,9 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
   row_scales[panel * 64 + row % 64] = range * gain;
 
   for (u32 g = 0; g < layout.chunks * CHUNK_GROUPS; g++) {
-    u32 chunk = g / at_least_one(CHUNK_GROUPS),
-        within = g % at_least_one(CHUNK_GROUPS),
-        group = STORED_GROUP ? g : 0;
+    u32 chunk = g / at_least_one(CHUNK_GROUPS);
+    u32 within = g % at_least_one(CHUNK_GROUPS);
+    u32 group = STORED_GROUP ? g : 0;
     u32* record = meta + ((panel * layout.chunks + chunk) * 32 + row % 64 / 2) * META_WORDS;
     bool real = row < n && group < groups;
     u32 bits = 0;
@@ -124,27 +126,27 @@ KERNEL pack_scales(const u8* weight, const u8* scales, const u32* zero_points, c
 // One block for each panel and step; one thread for each lane of each tile.
 KERNEL pack_codes(const u8* weight, const u32* order, u32* codes, u32 n, u32 k) {
   Stored stored{weight, nullptr, n, k};
-  u32 steps = Layout(n, k).steps,
-      tile = threadIdx.x / 32,
-      lane = threadIdx.x % 32;
-  u32 first_row = blockIdx.x / steps * 64 + tile * 16 + lane / 4 * 2,
-      first_col = blockIdx.x % steps * 64;
-  codes += ((u64(blockIdx.y) * gridDim.x + blockIdx.x) * PANEL_CODES + tile * TILE_CODES + lane) * 4;
+  u32 steps = Layout(n, k).steps;
+  u32 tile = threadIdx.x / 32;
+  u32 lane = threadIdx.x % 32;
+  u32 first_row = blockIdx.x / steps * 64 + tile * 16 + lane / 4 * 2;
+  u32 first_col = blockIdx.x % steps * 64;
+  codes += ((u64(blockIdx.y) * gridDim.x + blockIdx.x) * PANEL_CODES + tile * TILE_CODES + (IN_BLOCKS ? 0 : lane)) * 4;
 
   // A fragment register holds WIDTH neighbouring k of one row; a word holds REGISTERS of them.
   // Those are neighbours, except that an E4M3 word has both registers of one row.
-  constexpr u32 WIDTH = Q8_1 ? 4 : 2,
-                REGISTERS = 32 / BITS / WIDTH;
-  _Pragma("unroll 1") for (u32 w = 0; w < BITS; w++) {
+  constexpr u32 WIDTH = Q8_1 ? 4 : 2;
+  constexpr u32 REGISTERS = 32 / BITS / WIDTH;
+  ROLLED_FOR (u32 w = 0; w < BITS; w++) {
     u32 word = 0;
-    UNROLL for (u32 e = 0; e < REGISTERS * WIDTH; e++) {
-      u32 reg = E4M3 ? w / 2 * 4 + w % 2 + e / WIDTH * 2 : w * REGISTERS + e / WIDTH,
-          row = first_row + reg % 2;
+    UNROLLED_FOR (u32 e = 0; e < REGISTERS * WIDTH; e++) {
+      u32 reg = E4M3 ? w / 2 * 4 + w % 2 + e / WIDTH * 2 : w * REGISTERS + e / WIDTH;
+      u32 row = first_row + reg % 2;
       u32 col = first_col + (reg / 2 * 4 + lane % 4) * WIDTH + e % WIDTH;
       if (row < n && col < k)
         word |= place(stored.code(row, order ? order[u64(blockIdx.y) * k + col] : col), reg % 4, e % WIDTH);
     }
     // A lane's first four words are one vector. With 8 bits, its next four lie after all 32 lanes'.
-    codes[w / 4 * 128 + w % 4] = word;
+    codes[IN_BLOCKS ? w % 2 * 128 + w / 2 * 32 + lane : w / 4 * 128 + w % 4] = word;
   }
 }

@@ -14,10 +14,13 @@
 // tile's rows 2g and 2g + 1: a lane's two outputs for a token are then neighbours in Y.
 // With a gate, rows 2i and 2i + 1 are the gate and the up row of Y's column i, so one lane has both.
 //
+// FP8 in blocks has the same words in another order, in which wgmma can also read them from shared memory. A tile's
+// step is [row parity][16 k][lane] words, so each 128 bytes are a matrix of 8 rows by 16 k.
+//
 // Group scales are stored relative to a power of two in row_scales, so that they keep their
 // precision in 16 bits whatever their size.
 #pragma once
-#include "ptx.cuh"
+#include "../ptx/base.cuh"
 
 // The formats with E2M1 codes come first, so that one comparison finds them.
 #define FORMAT_fp4 1
@@ -36,6 +39,7 @@
 #define GATE_gelu_tanh 2
 #define GATE_swiglu_oai 3
 
+#define IN_BLOCKS (BLOCK_ROWS > 1)
 #define E2M1 (FORMAT <= FORMAT_nvfp4)
 #define E4M3 (FORMAT == FORMAT_fp8)
 #define TABLE (FORMAT == FORMAT_nf4 || FORMAT == FORMAT_table4)
@@ -52,14 +56,19 @@ constexpr float SHRINK = E2M1 ? (BF16 ? 0x1p126f : 0x1p14f) : E4M3 ? (BF16 ? 0x1
 // MXFP4's scales reach up to fp16's largest power of two, to leave the most room below.
 constexpr float LIFT = FORMAT == FORMAT_mxfp4 && !BF16 ? 2 : 1;
 // Packed scales are this many times their own value, which makes up for SHRINK. nvfp4 has factors of its own.
-constexpr float GROUP_GAIN = SHRINK * LIFT,
-                ROW_GAIN = !BF16 && !GROUP ? SHRINK : 1 / LIFT;
+constexpr float GROUP_GAIN = SHRINK * LIFT;
+constexpr float ROW_GAIN = !BF16 && !GROUP ? SHRINK : 1 / LIFT;
 
 // Sizes in 16-byte vectors.
-constexpr u32 TILE_CODES = 8 * BITS,  // 16 rows by 64 k by BITS, over a vector's 128 bits
-              PANEL_CODES = 4 * TILE_CODES;
-constexpr u32 TILE_META = 2 * META_WORDS,  // 8 row pairs by META_WORDS, over a vector's 4 words
-              PANEL_META = 4 * TILE_META;
+constexpr u32 TILE_CODES = 8 * BITS;  // 16 rows by 64 k by BITS, over a vector's 128 bits
+constexpr u32 PANEL_CODES = 4 * TILE_CODES;
+constexpr u32 MATRIX_CODES = 8;
+constexpr u32 TILE_META = 2 * META_WORDS;  // 8 row pairs by META_WORDS, over a vector's 4 words
+constexpr u32 PANEL_META = 4 * TILE_META;
+
+static_assert(META_WORDS == CHUNK_GROUPS * (1 + ZEROS) / (1 + BYTE_SCALES), "kernel.yaml disagrees");
+static_assert(K_ALIGN % CHUNK_K == 0, "padding adds whole chunks");
+static_assert(!IN_BLOCKS || E4M3 && GROUP == 128 && BLOCK_ROWS % 64 == 0, "a block of scales holds whole panels of FP8");
 
 struct Layout {
   u32 panels, steps, chunks;

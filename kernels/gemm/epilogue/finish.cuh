@@ -5,7 +5,7 @@
 #include "scaling.cuh"
 #include "store.cuh"
 #if ARCH >= 90
-#include "cluster.cuh"
+#include "../ptx/cluster.cuh"
 #endif
 
 // A fragment is 16 rows by 8 tokens: 32 lanes of one float4, or 512 bytes.
@@ -13,22 +13,24 @@ constexpr u32 FRAGMENTS = TILE_N / 16 * TOKEN_TILES;
 
 INLINE void add(float4& sum, float4 v) { sum.x += v.x, sum.y += v.y, sum.z += v.z, sum.w += v.w; }
 
+// The number of one of a warp's fragments.
+INLINE u32 fragment_of(u32 warp_n, u32 r, u32 t) { return row_tile_of(warp_n, r) * TOKEN_TILES + token_tile_of(warp_n, t); }
+
 // Calls put(fragment, sums) for each of a warp's fragments.
 template <class Put>
 INLINE void each_fragment(const Sums& sums, u32 warp_n, Put put) {
-  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-    UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
-      put((r * WARPS_N + warp_n) * TOKEN_TILES + t,
-          make_float4(sums[r][t][0], sums[r][t][1], sums[r][t][2], sums[r][t][3]));
+  UNROLLED_FOR (u32 r = 0; r < ROW_TILES; r++)
+    UNROLLED_FOR (u32 t = 0; t < WARP_TOKEN_TILES; t++)
+      put(fragment_of(warp_n, r, t), as_vector(sums[r][t]));
 }
 
 // The same for a warp's share of the whole block's sums. Teams have left theirs in `scratch`.
 template <class Put>
 INLINE void each_total(const Sums& sums, const float4* scratch, u32 warp, Put put) {
   if (WARPS_K == 1) return each_fragment(sums, warp, put);
-  _Pragma("unroll 2") for (u32 f = warp; f < FRAGMENTS; f += WARPS) {
+  TWICE_UNROLLED_FOR (u32 f = warp; f < FRAGMENTS; f += WARPS) {
     float4 sum = scratch[f * 32];
-    UNROLL for (u32 team = 1; team < WARPS_K; team++)
+    UNROLLED_FOR (u32 team = 1; team < WARPS_K; team++)
       add(sum, scratch[(team * FRAGMENTS + f) * 32]);
     put(f, sum);
   }
@@ -63,10 +65,10 @@ struct Exchange {
 
   INLINE void collect(u32 warp) const {
     full.wait(0);
-    _Pragma("unroll 1") for (u32 first = warp * w.parts; first + w.part < FRAGMENTS; first += WARPS * w.parts) {
+    ROLLED_FOR (u32 first = warp * w.parts; first + w.part < FRAGMENTS; first += WARPS * w.parts) {
       float4 sum = inbox[first * 32];
       add(sum, inbox[(first + 1) * 32]);
-      _Pragma("unroll 2") for (u32 part = 2; part < w.parts; part++)
+      TWICE_UNROLLED_FOR (u32 part = 2; part < w.parts; part++)
         add(sum, inbox[(first + part) * 32]);
       store_fragment(c, w, first + w.part, sum);
     }
@@ -88,16 +90,45 @@ INLINE void join_parts(const Call& c, const Work& w, const float4* parts, u32 wa
 
   // A batch keeps several loads in flight, within 32 registers. __ldcg reads from L2, since L1 does not see
   // what other SMs wrote.
-  constexpr u32 EACH = ceil_div(FRAGMENTS, WARPS),
-                BATCH = EACH < 8 ? EACH : 8;
-  _Pragma("unroll 1") for (u32 first = warp; first < FRAGMENTS; first += BATCH * WARPS) {
+  constexpr u32 EACH = ceil_div(FRAGMENTS, WARPS);
+  constexpr u32 BATCH = EACH < 8 ? EACH : 8;
+  ROLLED_FOR (u32 first = warp; first < FRAGMENTS; first += BATCH * WARPS) {
     float4 sum[BATCH] = {};
-    _Pragma("unroll 1") for (u32 part = 0; part < w.parts; part++)
-      UNROLL for (u32 i = 0; i < BATCH; i++)
+    ROLLED_FOR (u32 part = 0; part < w.parts; part++)
+      UNROLLED_FOR (u32 i = 0; i < BATCH; i++)
         add(sum[i], __ldcg(parts + (part * FRAGMENTS + min(first + i * WARPS, FRAGMENTS - 1)) * 32));
-    UNROLL for (u32 i = 0; i < BATCH; i++)
+    UNROLLED_FOR (u32 i = 0; i < BATCH; i++)
       if (first + i * WARPS < FRAGMENTS) store_fragment(c, w, first + i * WARPS, sum[i]);
   }
+}
+
+// Tells every thread whether all the other parts are in the workspace. If so, it clears their count.
+INLINE bool others_have_arrived(const Call& c, const Work& w) {
+  bool arrived = false;
+  if (threadIdx.x == 0) {
+    arrived = atomicCAS(c.arrivals + w.slot, w.parts - 1, 0) == w.parts - 1;
+    __threadfence();
+  }
+  return barrier_any<MATH_THREADS>(arrived);
+}
+
+// In a stream, a tile's first part is the last of its block's stretch, so it usually ends after the others. Its sums then
+// stay in registers. They are added in join_parts's order, so the bits are the same either way.
+INLINE void finish_in_stream(const Call& c, const Work& w, Sums& sums, u32 warp) {
+  float4* parts = c.partials + u64(w.first_partial) * FRAGMENTS * 32 + threadIdx.x % 32;
+  if (w.part > 0 || w.parts > 1 && !others_have_arrived(c, w)) {
+    float4* mine = parts + w.part * FRAGMENTS * 32;
+    each_fragment(sums, warp, [&](u32 f, float4 v) { mine[f * 32] = v; });
+    return join_parts(c, w, parts, warp);
+  }
+  ROLLED_FOR (u32 part = 1; part < w.parts; part++)
+    UNROLLED_FOR (u32 r = 0; r < ROW_TILES; r++)
+      UNROLLED_FOR (u32 t = 0; t < WARP_TOKEN_TILES; t++) {
+        float4 v = __ldcg(parts + (part * FRAGMENTS + fragment_of(warp, r, t)) * 32);
+        float (&sum)[4] = sums[r][t];
+        sum[0] += v.x, sum[1] += v.y, sum[2] += v.z, sum[3] += v.w;
+      }
+  store_sums(c, w, sums, warp);
 }
 
 // `scratch` is the pipeline's memory, which is only written once every warp has left the main loop.

@@ -2,7 +2,7 @@
 //
 // Rows are padded with zeros to K_ALIGN, and a piece's k are in the order that bytes.cuh gives. The scale of a row's
 // line l is at row * row_stride + l * line_stride. Where a whole row has one scale, it is that of line 0.
-#include "layout.cuh"
+#include "../formats/layout.cuh"
 
 constexpr float LIMIT = ROUND_FP8 ? 448 : 127;
 // Pieces that a thread keeps between finding the scale and rounding. Any more are read twice.
@@ -15,27 +15,28 @@ struct alignas(16) Piece {
   INLINE void load(const u16* row, const u32* order, u32 piece, u32 k) {
     if (piece * 16 >= k) return;
     if (ACT_ORDER)
-      UNROLL for (u32 i = 0; i < 8; i++)
+      UNROLLED_FOR (u32 i = 0; i < 8; i++)
         pairs[i] = row[order[piece * 16 + 2 * i]] | u32(row[order[piece * 16 + 2 * i + 1]]) << 16;
     else
-      UNROLL for (u32 i = 0; i < 2; i++)
+      UNROLLED_FOR (u32 i = 0; i < 2; i++)
         ((uint4*)pairs)[i] = ((const uint4*)row)[2 * piece + i];
   }
 
   // The bits of the largest size. They sort as the sizes do, and a NaN comes last, so it reaches the scale and Y.
   INLINE u32 largest() const {
     u32 both = 0;
-    UNROLL for (u32 i = 0; i < 8; i++)
+    UNROLLED_FOR (u32 i = 0; i < 8; i++)
       both = __vmaxu2(both, pairs[i] & 0x7FFF7FFF);
     return max(both & 0xFFFF, both >> 16);
   }
 
   INLINE uint4 rounded(float factor) const {
     u32 words[4];
-    UNROLL for (u32 t = 0; t < 4; t++) {
+    UNROLLED_FOR (u32 t = 0; t < 4; t++) {
       u32 halves[2];
-      UNROLL for (u32 high = 0; high < 2; high++)
-        halves[high] = two_bytes(__fmul_rn(from_half(pairs[t], high), factor), __fmul_rn(from_half(pairs[4 + t], high), factor));
+      auto scaled = [&](u32 eight, u32 odd) { return __fmul_rn(from_half(pairs[4 * eight + t], odd), factor); };
+      UNROLLED_FOR (u32 i = 0; i < 2; i++)
+        halves[i] = ROUND_WEIGHTS ? two_bytes(scaled(i, 0), scaled(i, 1)) : two_bytes(scaled(0, i), scaled(1, i));
       words[t] = __byte_perm(halves[0], halves[1], 0x5410);
     }
     return make_uint4(words[0], words[1], words[2], words[3]);
@@ -61,14 +62,14 @@ struct Share {
   Piece held[HELD];
 
   INLINE Share(const u16* row, const u32* order, u32 k) : row(row), order(order), k(k) {
-    UNROLL for (u32 i = 0; i < HELD; i++)
+    UNROLLED_FOR (u32 i = 0; i < HELD; i++)
       held[i].load(row, order, i * blockDim.x + threadIdx.x, k);
   }
 
   // Calls use(piece, its index), past the end of the row too: every thread makes as many calls, so they can shuffle.
   template <class Use>
   INLINE void each(Use use) const {
-    UNROLL for (u32 i = 0; i < HELD; i++)
+    UNROLLED_FOR (u32 i = 0; i < HELD; i++)
       use(held[i], i * blockDim.x + threadIdx.x);
     for (u32 first = HELD * blockDim.x; first * 16 < k; first += blockDim.x) {
       Piece piece;
@@ -81,7 +82,7 @@ struct Share {
 // The largest of each LANES neighbouring lanes.
 template <u32 LANES>
 INLINE u32 largest_among(u32 mine) {
-  UNROLL for (u32 apart = 1; apart < LANES; apart *= 2)
+  UNROLLED_FOR (u32 apart = 1; apart < LANES; apart *= 2)
     mine = max(mine, __shfl_xor_sync(~0u, mine, apart));
   return mine;
 }
@@ -96,11 +97,12 @@ INLINE u32 largest_in_block(u32 mine) {
 
 // With `ids`, each (token, slot) pair gets a row in its own expert's order.
 extern "C" __global__ void __launch_bounds__(1024)
-    round_activations(const u16* x, const u32* order, const u32* ids, uint4* out, float* scales, u32 k,
-                      u32 pairs_per_row, u32 experts, u32 row_stride, u32 line_stride) {
+    round_activations(const u16* x, const u32* order, const u32* ids, uint4* out, float* scales, u32 k, u32 pairs_per_row,
+                      u32 experts, u32 row_stride, u32 line_stride) {
   allow_next_launch();
-  u32 row = blockIdx.x,
-      pieces = ceil_div(k, K_ALIGN) * (K_ALIGN / 16);
+  await_previous_launch();
+  u32 row = blockIdx.x;
+  u32 pieces = ceil_div(k, K_ALIGN) * (K_ALIGN / 16);
   x += u64(ACT_ORDER ? row / pairs_per_row : row) * k;
   if (ACT_ORDER && ids) order += u64(min(ids[row], experts - 1)) * k;
 

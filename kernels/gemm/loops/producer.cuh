@@ -10,40 +10,40 @@ using Activations = const uint4*;
 
 // Eight neighbouring threads copy one line of a token, and one thread its scales.
 struct Tokens {
-  static constexpr u32 APART = GATHERERS / 8,
-                       COPIES = ceil_div(TILE_M, APART),
-                       SCALE_COPIES = ceil_div(TILE_M, GATHERERS),
-                       PADDING = ~0u;
-  u32 starts[COPIES],  // of this thread's tokens' rows, in vectors
-      first_scales[SCALE_COPIES];
+  static constexpr u32 APART = GATHERERS / 8;
+  static constexpr u32 COPIES = ceil_div(TILE_M, APART);
+  static constexpr u32 SCALE_COPIES = ceil_div(TILE_M, GATHERERS);
+  static constexpr u32 PADDING = ~0u;
+  u32 starts[COPIES];  // of this thread's tokens' rows, in vectors
+  u32 first_scales[SCALE_COPIES];
 
   INLINE static u32 bulk_bytes(const Call&, bool) { return 0; }
   INLINE static u32 column(u32 i) { return threadIdx.x % GATHERERS / 8 + i * APART; }
   INLINE static u32 scale_column(u32 i) { return threadIdx.x % GATHERERS + i * GATHERERS; }
 
   INLINE Tokens(const Call& c, const Work& w) {
-    UNROLL for (u32 i = 0; i < COPIES; i++) {
+    UNROLLED_FOR (u32 i = 0; i < COPIES; i++) {
       int token = w.token(c, min(column(i), TILE_M - 1));
       starts[i] = token < 0 ? PADDING : c.x_row(token) * x_vectors(c.k);
     }
-    UNROLL for (u32 i = 0; i < SCALE_COPIES; i++)
+    UNROLLED_FOR (u32 i = 0; i < SCALE_COPIES; i++)
       first_scales[i] = c.x_row(w.token(c, min(scale_column(i), TILE_M - 1))) * (x_vectors(c.k) / 8);
   }
 
   INLINE void copy(const Call& c, Activations x, Shared& s, u32 stage, u32 unit, bool scaled) const {
-    u32 vector = threadIdx.x % 8,
-        to = shared_address(s.x(stage) + swizzled(column(0), vector));
+    u32 vector = threadIdx.x % 8;
+    u32 to = shared_address(s.x(stage) + swizzled(column(0), vector));
     if (TILE_M % APART == 0 || column(0) < TILE_M)
-      UNROLL for (u32 line = 0; line < STAGE_LINES; line++) {
+      UNROLLED_FOR (u32 line = 0; line < STAGE_LINES; line++) {
         u32 along = (unit * STAGE_LINES + line) * 8 + vector;
         // Padding, and whatever lies past the end of a row, is zeros.
         const uint4* from = x + along;
-        UNROLL for (u32 i = 0; i < COPIES; i++)
+        UNROLLED_FOR (u32 i = 0; i < COPIES; i++)
           copy_async(to + (line * LINE_X + i * APART * 8) * 16, from + starts[i],
                      starts[i] != PADDING && along < x_vectors(c.k));
       }
-    UNROLL for (int line = 0; line < int(SCALED_LINES); line++)
-      UNROLL for (u32 i = 0; i < SCALE_COPIES; i++)
+    UNROLLED_FOR (int line = 0; line < int(SCALED_LINES); line++)
+      UNROLLED_FOR (u32 i = 0; i < SCALE_COPIES; i++)
         if (scaled && scale_column(i) < TILE_M)
           copy_async(shared_address(s.x_scales(stage, line) + scale_column(i)),
                      c.x_scales + (first_scales[i] + (X_GROUPED ? unit * STAGE_LINES + line : 0)));
@@ -66,7 +66,7 @@ struct Tokens {
   INLINE Tokens(const Call& c, const Work& w) : first(w.first_token(c)) {}
 
   INLINE void copy(const Call& c, Activations x, Shared& s, u32 stage, u32 unit, bool scaled) const {
-    UNROLL for (u32 line = 0; line < STAGE_LINES; line++) {
+    UNROLLED_FOR (u32 line = 0; line < STAGE_LINES; line++) {
       uint4* to = s.x(stage) + line * LINE_X;
       u32 column = (unit * STAGE_LINES + line) * 64;  // the tensor map counts pairs of bytes
       if (MULTICAST == 1)
@@ -77,39 +77,31 @@ struct Tokens {
     }
     // Each line's scales lie together, padded to whole tiles.
     if (scaled)
-      UNROLL for (int line = 0; line < int(SCALED_LINES); line++) {
+      UNROLLED_FOR (int line = 0; line < int(SCALED_LINES); line++) {
         u32 lines_before = X_GROUPED ? unit * STAGE_LINES + line : 0;
-        copy_bulk(s.x_scales(stage, line), c.x_scales + (lines_before * ceil_div(c.m, TILE_M) * TILE_M + first),
-                  TILE_M * 4, s.full[stage], cache_policy(false));
+        copy_bulk(s.x_scales(stage, line), c.x_scales + (lines_before * ceil_div(c.m, TILE_M) * TILE_M + first), TILE_M * 4,
+                  s.full[stage], cache_policy(false));
       }
   }
 };
 #endif
 
-// The first tile of one of an item's panels. Past the last panel a valid one is loaded again, so that the byte count
-// never varies.
-INLINE u32 panel_tile(const Layout& layout, const Work& w, u32 panel) {
-  return min(w.first_row_tile + 4 * panel, 4 * layout.panels - 4) / 4 * 4;
-}
-
 INLINE void copy_weights(const Call& c, const Work& w, Shared& s, u32 stage, u32 unit, u64 policy) {
   Layout layout(c.n, c.k);
-  UNROLL for (u32 p = 0; p < PANELS; p++) {
-    u32 tile = panel_tile(layout, w, p);
-    copy_bulk(s.codes(stage, p), c.codes + (layout.codes(tile) + unit * RUN_CODES), RUN_CODES * 16, s.full[stage], policy);
+  UNROLLED_FOR (u32 p = 0; p < PANELS; p++) {
+    u32 tile = w.panel_tile(layout, p);
+    const uint4* run = c.codes + (layout.codes(tile) + unit * RUN_CODES);
+    if (TRANSPOSED)
+      // wgmma wants all of a step's rows equally far apart, so there the panels take turns.
+      UNROLLED_FOR (u32 step = 0; step < STAGE_STEPS; step++)
+        copy_bulk(s.codes(stage, 0) + (step * PANELS + p) * PANEL_CODES, run + step * PANEL_CODES, PANEL_CODES * 16,
+                  s.full[stage], policy);
+    else
+      copy_bulk(s.codes(stage, p), run, RUN_CODES * 16, s.full[stage], policy);
     if (META_WORDS)
       copy_bulk(s.meta(stage, p), c.meta + (layout.meta(tile) + unit * STAGE_K / CHUNK_K * PANEL_META), RUN_META * 16,
                 s.full[stage], policy);
   }
-}
-
-// Brings the first stages' weights to L2 while X is still being rounded.
-INLINE void prefetch_weights(const Call& c) {
-  Layout layout(c.n, c.k);
-  Work w(c, blockIdx.x / MULTICAST, ceil_div(c.k, STAGE_K));
-  for (u32 unit = w.begin; unit < min(w.begin + STAGES, w.end); unit++)
-    UNROLL for (u32 p = 0; p < PANELS; p++)
-      prefetch_bulk(c.codes + (layout.codes(panel_tile(layout, w, p)) + unit * RUN_CODES), RUN_CODES * 16);
 }
 
 INLINE void produce(const Call& c, Activations x, Shared& s, u32 warp) {
@@ -119,7 +111,7 @@ INLINE void produce(const Call& c, Activations x, Shared& s, u32 warp) {
   each_item(c, [&](const Work& w) {
     Tokens tokens(c, w);
     Call weights = w.of_expert(c);
-    _Pragma("unroll 1") for (u32 unit = w.begin; unit < w.end; unit++, ring.advance()) {
+    ROLLED_FOR (u32 unit = w.begin; unit < w.end; unit++, ring.advance()) {
       bool scaled = X_GROUPED || ROUNDED && unit + 1 == w.end;
       // A new barrier counts as having ended a phase of parity 1, so the first lap does not wait.
       s.empty[ring.stage].wait(ring.parity ^ 1);
@@ -132,6 +124,6 @@ INLINE void produce(const Call& c, Activations x, Shared& s, u32 warp) {
   });
   // A thread must outlast its cp.async copies, and a block the other one's arrivals at its barriers.
   if (MOE || MULTICAST > 1)
-    _Pragma("unroll 1") for (u32 i = 0; i < STAGES; i++, ring.advance())
+    ROLLED_FOR (u32 i = 0; i < STAGES; i++, ring.advance())
       s.empty[ring.stage].wait(ring.parity ^ 1);
 }

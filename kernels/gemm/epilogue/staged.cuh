@@ -1,7 +1,7 @@
 // Leaves a tile of Y to the copy engine. Every block ends a tile at about the same
 // moment, so direct stores queue for L2 while the tensor cores stand idle.
 #pragma once
-#include "ring.cuh"
+#include "../loops/ring.cuh"
 
 #if MOE
 // Tokens lie anywhere in Y, so each is a copy of its own. A spare vector after each puts them in different banks.
@@ -22,7 +22,7 @@ INLINE u32 staged_vector(u32 token, u32 vector) { return vector / 8 * LINE_X + s
 // number, so it is whole too.
 INLINE void start_stores(const Call& c, const TensorMap* y, const Work& w, Shared& s, u32) {
   if (threadIdx.x == 0)
-    UNROLL for (u32 box = 0; box < PANELS / COLUMN_ROWS; box++)
+    UNROLLED_FOR (u32 box = 0; box < PANELS / COLUMN_ROWS; box++)
       store_box(*y, w.first_row_tile * 16 / COLUMN_ROWS + box * 64, w.first_token(c), s.y() + box * LINE_X);
 }
 #endif
@@ -32,13 +32,22 @@ INLINE void stage_sums(const Call& c, const TensorMap* y, const Work& w, const S
   // The previous tile may still be on its way out of the same memory.
   await_stores();
   barrier<MATH_THREADS>();
-  UNROLL for (u32 r = 0; r < ROW_TILES; r++)
-    UNROLL for (u32 i = 0; i < 2; i++) {
+#if TRANSPOSED
+  UNROLLED_FOR (u32 r = 0; r < ROW_TILES; r++) {
+    u32 column = (r * 16 + lane % 4 * 4) / COLUMN_ROWS;
+    Output* to = (Output*)(s.y() + staged_vector(lane / 4, column / 8)) + column % 8;
+    UNROLLED_FOR (u32 t = 0; t < WARP_TOKEN_TILES; t++)
+      store_four_rows(to + token_tile_of(warp, t) * staged_vector(8, 0) * 8, as_vector(sums[r][t]));
+  }
+#else
+  UNROLLED_FOR (u32 r = 0; r < ROW_TILES; r++)
+    UNROLLED_FOR (u32 i = 0; i < 2; i++) {
       u32 column = ((r * WARPS_N + warp) * 16 + lane / 4 * 2) / COLUMN_ROWS;
       Output* to = (Output*)(s.y() + staged_vector(lane % 4 * 2 + i, column / 8)) + column % 8;
-      UNROLL for (u32 t = 0; t < TOKEN_TILES; t++)
+      UNROLLED_FOR (u32 t = 0; t < TOKEN_TILES; t++)
         store_rows(to + staged_vector(8 * t, 0) * 8, sums[r][t][i], sums[r][t][2 + i], true);
     }
+#endif
   publish_to_copies();
   barrier<MATH_THREADS>();
   start_stores(c, y, w, s, warp);

@@ -28,24 +28,29 @@ INLINE u64 cache_policy(bool evict_first) {
 
 // Both addresses and the size must be multiples of 16 bytes.
 INLINE void copy_bulk(void* to, const void* from, u32 bytes, Barrier& done, u64 policy) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], %4;"
-               :: "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&done)), "l"(policy)
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(
+          shared_address(to)),
+      "l"(from), "r"(bytes), "r"(shared_address(&done)), "l"(policy)
+      : "memory");
 }
 
 // What lies outside the tensor arrives as zeros, and still counts its bytes. X needs no padding.
 INLINE void copy_box(void* to, const TensorMap& map, u32 column, u32 row, Barrier& done) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-               :: "r"(shared_address(to)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done))
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
+          shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done))
+      : "memory");
 }
 
 // The same, to the same place in each block whose rank has its bit set. Each one's barrier counts the bytes.
 INLINE void multicast_box(void* to, const TensorMap& map, u32 column, u32 row, Barrier& done, u16 ranks) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-               " [%0], [%1, {%2, %3}], [%4], %5;"
-               :: "r"(shared_address(to)), "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done)), "h"(ranks)
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(column), "r"(row), "r"(shared_address(&done)), "h"(ranks)
+      : "memory");
 }
 
 INLINE void prefetch_bulk(const void* from, u32 bytes) {
@@ -54,14 +59,13 @@ INLINE void prefetch_bulk(const void* from, u32 bytes) {
 
 // What lies outside the tensor is not written.
 INLINE void store_box(const TensorMap& map, u32 column, u32 row, const void* from) {
-  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
-               :: "l"(&map), "r"(column), "r"(row), "r"(shared_address(from))
+  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];" ::"l"(&map), "r"(column),
+               "r"(row), "r"(shared_address(from))
                : "memory");
 }
 
 INLINE void store_bulk(void* to, const void* from, u32 bytes) {
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
-               :: "l"(to), "r"(shared_address(from)), "r"(bytes)
+  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(shared_address(from)), "r"(bytes)
                : "memory");
 }
 

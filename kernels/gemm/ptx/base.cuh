@@ -8,7 +8,10 @@ using u64 = unsigned long long;
 
 #define INLINE __device__ __forceinline__
 #define KERNEL extern "C" __global__ void
-#define UNROLL _Pragma("unroll")
+#define UNROLLED_FOR _Pragma("unroll") for
+#define TWICE_UNROLLED_FOR _Pragma("unroll 2") for
+#define FOUR_TIMES_UNROLLED_FOR _Pragma("unroll 4") for
+#define ROLLED_FOR _Pragma("unroll 1") for
 
 // The type's name in PTX, pasted into instructions.
 #if BF16
@@ -45,6 +48,14 @@ INLINE u16 to_half(float f) {
 INLINE float from_half(u32 pair, bool high) {
   if (BF16) return __uint_as_float(high ? pair & 0xFFFF0000 : pair << 16);
   return from_fp16(high ? pair >> 16 : pair);
+}
+
+// Arithmetic on pairs of fp16, whatever the activations' type.
+INLINE u32 to_fp16_pair(float low, float high) { return to_fp16(low) | u32(to_fp16(high)) << 16; }
+INLINE u32 fma_fp16_pairs(u32 a, u32 b, u32 c) {
+  u32 d;
+  asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(d) : "r"(a), "r"(b), "r"(c));
+  return d;
 }
 
 INLINE u32 to_half2(float low, float high) {
@@ -112,6 +123,16 @@ INLINE void await_previous_launch() {
 INLINE u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); }
 INLINE uint4* shared_at(u32 address) { return (uint4*)__cvta_shared_to_generic(address); }
 
+#if ARCH >= 75
+// Loads four matrices of 8 rows by 16 bytes. Each lane names a row, and gets word lane % 4 of each matrix's row lane / 4.
+INLINE void load_matrices(u32 (&words)[4], const uint4* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
+#endif
+
 // Keeps the compiler from seeing how `v` came about, and from moving a use of it across a wait or a fence.
 INLINE void pin(float& v) { asm volatile("" : "+f"(v)::"memory"); }
 INLINE void pin(u32& v) { asm volatile("" : "+r"(v)::"memory"); }
@@ -145,8 +166,8 @@ INLINE bool barrier_any(bool mine) {
 // Starts a 16-byte copy to shared memory, of zeros if the source is not valid.
 INLINE void copy_async(u32 to, const uint4* from, bool valid) {
   // .cg passes L1 by: a block reads each byte once.
-  asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }"
-               :: "r"(to), "l"(from), "r"(u32(valid))
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(to), "l"(from),
+               "r"(u32(valid))
                : "memory");
 }
 

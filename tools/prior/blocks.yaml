@@ -1,0 +1,52 @@
+# Sizes drawn at random from the range of real models' layers.
+kernel: gemm
+defaults: {format: fp8, group: 128, block_rows: 128, act: bf16, act_quant: fp8}
+shapes:
+  - {m: 160, n: 5120, k: 3072}
+  - {m: 512, n: 2560, k: 3072}
+  - {m: 2048, n: 21504, k: 6144, gate: silu}
+  - {m: 256, n: 5632, k: 20736}
+  - {m: 1280, n: 5632, k: 5120}
+  - {m: 160, n: 3072, k: 2048}
+  - {m: 512, n: 34816, k: 7680, gate: silu}
+  - {m: 2048, n: 2560, k: 25344}
+  - {m: 256, n: 10240, k: 6656}
+  - {m: 1280, n: 2048, k: 2560}
+  - {m: 160, n: 11264, k: 6144, gate: silu}
+  - {m: 512, n: 6144, k: 16640}
+  - {m: 2304, n: 3584, k: 5120}
+  - {m: 256, n: 3584, k: 4096}
+  - {m: 1280, n: 18432, k: 7680, gate: silu}
+  - {m: 160, n: 2048, k: 17920}
+  - {m: 640, n: 2048, k: 4608}
+  - {m: 2304, n: 4608, k: 5632}
+  - {m: 256, n: 30720, k: 3072, gate: silu}
+  - {m: 1280, n: 8192, k: 21760}
+  - {m: 192, n: 7168, k: 2560}
+  - {m: 640, n: 2560, k: 6144}
+  - {m: 2304, n: 33792, k: 3072, gate: silu}
+  - {m: 256, n: 2560, k: 14080}
+  - {m: 1536, n: 5120, k: 4608}
+  - {m: 192, n: 4096, k: 6656}
+  - {m: 640, n: 47104, k: 3584, gate: silu}
+  - {m: 2304, n: 6144, k: 9472}
+  - {m: 320, n: 5632, k: 3072}
+  - {m: 1536, n: 2048, k: 4096}
+  - {m: 192, n: 32768, k: 3072, gate: silu}
+  - {m: 640, n: 2048, k: 11264}
+  - {m: 3072, n: 5120, k: 6656}
+  - {m: 320, n: 3072, k: 3072}
+  - {m: 1536, n: 16384, k: 3584}
+  - {m: 192, n: 3072, k: 12032}
+  - {m: 768, n: 2560, k: 3584}
+  - {m: 3072, n: 2560, k: 5632}
+  - {m: 320, n: 18432, k: 3072}
+  - {m: 1536, n: 4096, k: 22784}
+  - {kernel: moe, m: 384, n: 2816, k: 768, experts: 96, top_k: 6, mode: down}
+  - {kernel: moe, m: 480, n: 2560, k: 2560, experts: 160, top_k: 8, mode: up, gate: silu}
+  - {kernel: moe, m: 1536, n: 2304, k: 1408, experts: 256, top_k: 8, mode: down}
+  - {kernel: moe, m: 384, n: 2048, k: 3840, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {kernel: moe, m: 1536, n: 2560, k: 1280, experts: 128, top_k: 8, mode: down}
+  - {kernel: moe, m: 768, n: 1792, k: 2304, experts: 32, top_k: 4, mode: up, gate: silu}
+  - {kernel: moe, m: 4000, n: 2304, k: 1664, experts: 160, top_k: 8, mode: down}
+  - {kernel: moe, m: 1600, n: 2816, k: 3584, experts: 32, top_k: 4, mode: up, gate: silu}

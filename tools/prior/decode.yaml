@@ -1,0 +1,46 @@
+# Sizes drawn at random from the range of real models' layers.
+kernel: gemm
+defaults: {format: int4, group: 128, act: bf16}
+shapes:
+  - {m: 1, n: 10752, k: 3584}
+  - {m: 16, n: 2560, k: 6144}
+  - {m: 64, n: 18432, k: 2560, gate: silu, format: fp8, block_rows: 128}
+  - {m: 128, n: 4096, k: 9216}
+  - {m: 8, n: 2560, k: 4608}
+  - {m: 32, n: 2560, k: 3072, format: fp8, block_rows: 128}
+  - {m: 96, n: 16384, k: 4608}
+  - {m: 1, n: 3072, k: 16128}
+  - {m: 16, n: 10752, k: 2048, format: fp8, block_rows: 128}
+  - {m: 64, n: 5632, k: 2560}
+  - {m: 128, n: 25600, k: 7680, gate: silu}
+  - {m: 8, n: 7680, k: 11776, format: fp8, block_rows: 128}
+  - {m: 64, n: 8704, k: 5632}
+  - {m: 128, n: 4608, k: 4096}
+  - {m: 1, n: 37888, k: 4096, gate: silu, format: fp8, block_rows: 128}
+  - {m: 16, n: 7680, k: 20224}
+  - {m: 96, n: 5120, k: 4608}
+  - {m: 1, n: 2560, k: 7168, format: fp8, block_rows: 128}
+  - {m: 16, n: 22528, k: 3072, gate: silu}
+  - {m: 64, n: 4096, k: 20224}
+  - {m: 128, n: 4096, k: 2560, format: fp8, block_rows: 128}
+  - {m: 8, n: 2560, k: 3072}
+  - {m: 32, n: 27648, k: 4096}
+  - {m: 96, n: 6144, k: 19712, format: fp8, block_rows: 128}
+  - {m: 1, n: 8192, k: 3072}
+  - {m: 16, n: 3072, k: 7680}
+  - {m: 64, n: 12288, k: 2048, gate: silu, format: fp8, block_rows: 128}
+  - {m: 128, n: 2048, k: 19968}
+  - {m: 16, n: 3584, k: 4608}
+  - {m: 64, n: 3584, k: 7168, format: fp8, block_rows: 128}
+  - {m: 128, n: 19456, k: 7680, gate: silu}
+  - {m: 1, n: 8192, k: 14336}
+  - {m: 32, n: 6144, k: 7168, format: fp8, block_rows: 128}
+  - {m: 96, n: 7168, k: 4096}
+  - {m: 1, n: 47104, k: 5120, gate: silu}
+  - {m: 16, n: 2048, k: 17920, format: fp8, block_rows: 128}
+  - {m: 64, n: 5632, k: 7680}
+  - {m: 128, n: 5632, k: 4096}
+  - {m: 8, n: 32768, k: 6656, format: fp8, block_rows: 128}
+  - {m: 32, n: 5632, k: 14592}
+  - {m: 1, n: 100352, k: 3072, format: int8, group: 0}
+  - {m: 32, n: 151552, k: 2560, format: int8, group: 0}

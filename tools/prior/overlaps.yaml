@@ -1,0 +1,48 @@
+# Sizes drawn at random from the range of real models' layers.
+kernel: gemm
+defaults: {format: int4, group: 128, act: bf16}
+shapes:
+  - {m: 1, n: 2048, k: 2560}
+  - {m: 16, n: 5120, k: 2560}
+  - {m: 64, n: 14336, k: 3072, gate: silu, format: fp8, block_rows: 128}
+  - {m: 128, n: 3072, k: 9728}
+  - {m: 8, n: 7168, k: 2560}
+  - {m: 32, n: 7680, k: 7680, format: fp8, block_rows: 128}
+  - {m: 96, n: 14336, k: 5632, gate: silu}
+  - {m: 1, n: 3584, k: 16640}
+  - {m: 16, n: 4096, k: 6144, format: fp8, block_rows: 128}
+  - {m: 64, n: 6656, k: 4096}
+  - {m: 192, n: 13312, k: 4608, gate: silu}
+  - {m: 8, n: 3072, k: 10496, format: fp8, block_rows: 128}
+  - {m: 64, n: 2560, k: 2048}
+  - {m: 128, n: 2560, k: 4096}
+  - {m: 1, n: 20480, k: 2560, gate: silu, format: fp8, block_rows: 128}
+  - {m: 16, n: 2560, k: 12032}
+  - {m: 96, n: 2560, k: 3584}
+  - {m: 1, n: 2048, k: 4608, format: fp8, block_rows: 128}
+  - {m: 16, n: 14336, k: 2560, gate: silu}
+  - {m: 64, n: 2048, k: 8192}
+  - {m: 192, n: 4096, k: 5632, format: fp8, block_rows: 128}
+  - {m: 8, n: 4096, k: 3072}
+  - {m: 32, n: 33792, k: 3072, gate: silu}
+  - {m: 96, n: 2048, k: 19200, format: fp8, block_rows: 128}
+  - {m: 1, n: 6656, k: 3072}
+  - {m: 16, n: 3072, k: 2048}
+  - {m: 64, n: 20480, k: 4096, gate: silu, format: fp8, block_rows: 128}
+  - {m: 192, n: 3584, k: 18432}
+  - {m: 16, n: 5120, k: 6144}
+  - {m: 64, n: 3072, k: 7680, format: fp8, block_rows: 128}
+  - {m: 128, n: 15360, k: 5632, gate: silu}
+  - {m: 1, n: 2048, k: 16640}
+  - {m: 32, n: 5120, k: 4096, format: fp8, block_rows: 128}
+  - {m: 96, n: 6144, k: 2560}
+  - {m: 1, n: 22528, k: 4608, gate: silu}
+  - {m: 16, n: 5632, k: 12544, format: fp8, block_rows: 128}
+  - {m: 64, n: 5120, k: 6144}
+  - {m: 192, n: 3584, k: 7168}
+  - {m: 8, n: 27648, k: 4608, gate: silu, format: fp8, block_rows: 128}
+  - {m: 32, n: 2560, k: 8960}
+  - {m: 128, n: 8192, k: 6656}
+  - {m: 1, n: 2048, k: 3584, format: fp8, block_rows: 128}
+  - {m: 16, n: 34816, k: 3072, gate: silu}
+  - {m: 64, n: 2560, k: 10240}
