@@ -10,7 +10,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 )
 
-// addRounded lists shapes a second time for the large batches, with 8-bit activations: those that were asked for,
+// addRounded lists the large batches with 8-bit activations: those that were asked for,
 // or else those that the checkpoint declares.
 func (c *conversion) addRounded(file *shapesFile, gemm *rules.Rules) error {
 	if c.ActQuant == "" {
@@ -81,8 +81,8 @@ func (c *conversion) round(file *shapesFile, index int, actQuant any, cards []gp
 	if err := c.checkCards(twin, cards); err != nil {
 		return err
 	}
-	// A bundle that is made for one start is never asked for the large batches in 16 bits.
-	if c.servingCards() != nil && len(small) > 0 {
+	// A loader's defaults never ask for the large batches in 16 bits, nor does the one start that a bundle is made for.
+	if (c.ActQuant == "" || c.servingCards() != nil) && len(small) > 0 {
 		file.shapes[index].batches = small
 	}
 	file.shapes = append(file.shapes, twin)

@@ -55,9 +55,11 @@ def load(folder: Path, unfused: bool = False, **options: Any) -> Any:
         model = tuna.from_pretrained(folder, bundle_of(rows, Path(scratch)), device="cpu", **options)
     # A layer that has 8-bit activations is packed for those, and its twin serves the small batches.
     listed: Counter[str] = Counter()
-    for row in (row for row in rows if row["problem"]["m"] == 1024):
-        listed[_spelt(row["problem"])] += row["count"]
-        if "act_quant" in row["problem"]:
+    for row in rows:
+        if row["problem"]["m"] == 1:
+            listed[_spelt(row["problem"])] += row["count"]
+        if row["problem"]["m"] == 1024 and "act_quant" in row["problem"]:
+            listed[_spelt(row["problem"])] += row["count"]
             listed[_spelt({**row["problem"], "act_quant": "none", "fold_scales": False})] -= row["count"]
     assert Counter(_spelt(module.problem) for module in model.modules() if isinstance(module, tuna.Weight)) == listed
     return model
