@@ -428,3 +428,13 @@ func TestFirstStart_NamesWhatIsMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestFirstStart_TriesNoConfigThatOverlapsTheCallBefore(t *testing.T) {
+	s := newServer(t, "good")
+	s.edit(s.driver.Manifest(), "buffers:", "  overlap: {values: [none, packed], default: '\"none\"', macro: false}\nbuffers:")
+	s.start("30s")
+	trials := slices.Collect(maps.Keys(s.trials()))
+	if len(trials) != 6 || strings.Contains(strings.Join(trials, " "), "packed") {
+		t.Errorf("it tried %q", trials)
+	}
+}

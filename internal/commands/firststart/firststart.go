@@ -16,6 +16,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
+	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
@@ -108,9 +109,21 @@ func (s *start) readShapes(shelves []shelf) error {
 	if err != nil {
 		return err
 	}
+	for i := range jobs {
+		ruleOutOverlap(&jobs[i])
+	}
 	s.file = &shapes.File{Name: "served", Jobs: jobs}
 	s.key = s.bundleKey()
 	return nil
+}
+
+// ruleOutOverlap keeps the search from configs that only win behind a call of their own kind, which is how a tune
+// times them. In a model, the launch before is an engine's norm or attention, and lets nothing start early.
+func ruleOutOverlap(job *shapes.Job) {
+	const name = "overlap"
+	if slices.ContainsFunc(job.Kernel.Rules.Parameters, func(p rules.Parameter) bool { return p.Name == name }) {
+		job.Only = map[string][]any{name: {"none"}}
+	}
 }
 
 func (s *start) shapesName() string { return digest(s.Release, s.Model) + ".shapes" }

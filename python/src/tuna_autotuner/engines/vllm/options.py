@@ -55,7 +55,7 @@ def how_to_tune(fault: str, checkpoint: Checkpoint, flags: list[str]) -> str:
     return (
         f"{fault}\nUnset TUNA_BUNDLE, and the server tunes for itself. Or make a bundle on the card that will serve:\n"
         f"    {shapes} > model.yaml\n"
-        "    tuna tune --shapes model.yaml\n"
+        "    tuna tune --shapes model.yaml --set overlap=none\n"
         "    tuna export --shapes model.yaml --format bundle -o model.bundle"
     )
 
