@@ -12,6 +12,7 @@ _EMPTY_MODULES = Path(__file__).resolve().parents[4] / "internal/enginetest/test
 _NAMED_OPS = """rms_norm fused_add_rms_norm rotary_embedding fused_qk_norm_rope silu_and_mul silu_and_mul_quant
     silu_and_mul_per_block_quant static_scaled_fp8_quant dynamic_scaled_fp8_quant dynamic_per_token_scaled_fp8_quant
     rms_norm_static_fp8_quant fused_add_rms_norm_static_fp8_quant rms_norm_dynamic_per_token_quant"""
+_VIEWED: list[Any] = []
 
 
 def _at_the_address_of(tensor: Any, device: Any) -> Any:
@@ -21,6 +22,14 @@ def _at_the_address_of(tensor: Any, device: Any) -> Any:
     unowned = torch._C._construct_storage_from_data_pointer(memory.data_ptr(), device, memory.nbytes())
     view = torch.empty(0, dtype=tensor.dtype, device=device)
     return view.set_(unowned, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _seen_from_the_card(pinned: Any) -> Any:
+    """A card reads pinned memory at the host's own address. As vLLM's op does, the view keeps that memory in use."""
+    import torch
+
+    _VIEWED.append(pinned)
+    return _at_the_address_of(pinned, torch.device("cuda", 0))
 
 
 def _route(gates: Any, ids: Any, unused: Any, scores: Any, renormalize: bool, *rest: Any) -> None:
@@ -36,8 +45,7 @@ def _define_ops() -> None:
     for name in _NAMED_OPS.split():
         torch.library.define(f"_C::{name}", "(Tensor input) -> ()")
     torch.ops._C.weak_ref_tensor = lambda tensor: _at_the_address_of(tensor, tensor.device)
-    # A card reads pinned memory at the host's own address.
-    torch.ops._C.get_cuda_view_from_cpu_tensor = lambda tensor: _at_the_address_of(tensor, torch.device("cuda", 0))
+    torch.ops._C.get_cuda_view_from_cpu_tensor = _seen_from_the_card
 
 
 def _install() -> None:
