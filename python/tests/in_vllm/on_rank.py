@@ -179,9 +179,13 @@ def _adapt(model: Any, config: Any, adapter: Path) -> None:
 
 def _draft_logits(config: Any) -> Tensor:
     """Loads the draft as vLLM's runner does. Any hidden states will do for the target's."""
+    from vllm.config.utils import replace
     from vllm.forward_context import set_forward_context
     from vllm.model_executor.model_loader import get_model
 
+    if config.speculative_config.method == "draft_model":
+        own = replace(config, model_config=config.speculative_config.draft_model_config, quant_config=None)
+        return _logits(get_model(vllm_config=own, prefix="draft_model"), own, is_compiled=False)
     draft = get_model(vllm_config=config, model_config=config.speculative_config.draft_model_config)
     size = len(SEQUENCE), config.model_config.get_hidden_size()
     of_target = torch.randn(size, generator=torch.Generator().manual_seed(0)).to(config.model_config.dtype)

@@ -1,4 +1,4 @@
-"""Multi-token prediction: a checkpoint's last block is a draft, which vLLM builds once the rest has loaded."""
+"""Drafts, which vLLM builds once their target has loaded: a checkpoint's last block, or a separate model."""
 
 import json
 from pathlib import Path
@@ -8,12 +8,14 @@ import pytest
 pytest.importorskip("vllm")
 
 import torch
-from on_rank import Request
+from on_rank import SEQUENCE, Request
 from ranks import serve
 from safetensors.torch import load_file, save_file
 from small_models import ARCHITECTURES, assert_logits_agree, small
 from test_no_bundle import saying, starting
 from unusual import FP8, fp8, write
+
+import tuna_torch as tuna
 
 PREDICTING = {"speculative_config": {"method": "mtp", "num_speculative_tokens": 1}}
 
@@ -75,8 +77,30 @@ def test_a_draft_with_experts_runs_on_the_targets_kernels(fake_machine, tmp_path
     assert_logits_agree(served[0].draft_logits, rounded.draft_logits, 5e-2)
 
 
-def test_a_separate_draft_on_tunas_kernels_is_refused(tmp_path) -> None:
+def drafting(folder: Path, method: str = "draft_model") -> dict:
+    return {"speculative_config": {"method": method, "model": str(folder), "quantization": "tuna", "num_speculative_tokens": 1}}
+
+
+@pytest.mark.parametrize(("types", "ranks"), [(("llama", "qwen2"), 1), (("llama", "qwen2"), 2), (("mixtral", "qwen3_moe"), 1)])
+def test_a_separate_draft_gives_the_logits_of_from_pretrained(types, ranks, tmp_path) -> None:
+    large, little = (small(model_type, **ARCHITECTURES[model_type]) for model_type in types)
+    target, _ = write(large, tmp_path / "target", "_proj|w[123]", fp8, FP8)
+    draft, _ = write(little, tmp_path / "draft", "_proj|lm_head", fp8, FP8)
+    got = serve(Request(target, drafting(draft)), ranks)[0]
+    assert len(saying([got], "tuna's layers in the draft")) == 1
+    for logits, folder in (got.logits, target), (got.draft_logits, draft):
+        assert_logits_agree(logits, tuna.from_pretrained(folder, device="cpu")(SEQUENCE[None]).logits[0], 1e-2)
+
+
+def test_a_separate_draft_has_its_own_first_start(fake_machine, tmp_path) -> None:
+    target, _ = write(small("llama"), tmp_path / "target", "_proj", fp8, FP8)
+    draft, _ = write(small("qwen2", intermediate_size=384), tmp_path / "draft", "_proj", fp8, FP8)
+    served = serve(starting(target, fake_machine, **drafting(draft), max_num_batched_tokens=2))
+    assert len(saying(served, "verifying")) == 2
+    assert len(saying(served, "tuna's layers in the draft: 8 tuned for this card, 0 near")) == 1
+
+
+def test_an_eagle_head_on_tunas_kernels_is_refused(tmp_path) -> None:
     quantised, _ = write(small("llama"), tmp_path, "_proj", fp8, FP8)
-    draft = {"method": "draft_model", "model": str(quantised), "quantization": "tuna", "num_speculative_tokens": 1}
-    with pytest.raises(ValueError, match="a separate draft model: give --speculative-config"):
-        serve(Request(quantised, {"speculative_config": draft}))
+    with pytest.raises(ValueError, match="EAGLE's: give --speculative-config"):
+        serve(Request(quantised, drafting(quantised, "eagle")))

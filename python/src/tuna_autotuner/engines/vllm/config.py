@@ -88,4 +88,4 @@ class TunaConfig(QuantizationConfig):
         if self.rank is None:
             self.rank = Rank(self._checkpoint, self._settings, self._is_for_draft)
             take_part_in_loading()
-        return method_for(self.rank, self, layer, prefix)
+        return method_for(self.rank, self, layer, self.rank.name_in_checkpoint(prefix))

@@ -75,7 +75,7 @@ def refuse_unsupported(config: Any) -> None:
         ("updating weights (--weight-transfer-config)", config.weight_transfer_config is not None, without),
         ("experts with --data-parallel-size", is_moe and config.parallel_config.data_parallel_size > 1, "start more servers"),
         ("moving experts between ranks (--enable-eplb)", config.parallel_config.enable_eplb, without),
-        ("a separate draft model", _drafts_with_tuna(config), 'give --speculative-config the draft\'s own "quantization"'),
+        ("a draft head such as EAGLE's", _has_a_head_on_tuna(config), 'give --speculative-config its own "quantization"'),
         # Each batch size has a config of its own, and they add in different orders.
         ("VLLM_BATCH_INVARIANT", os.environ.get("VLLM_BATCH_INVARIANT", "0") != "0", "unset it"),
     ]
@@ -84,10 +84,18 @@ def refuse_unsupported(config: Any) -> None:
         raise ValueError(f"--quantization tuna does not support {'; '.join(asked)}")
 
 
-def _drafts_with_tuna(config: Any) -> bool:
-    draft = config.speculative_config and config.speculative_config.draft_model_config
+def is_a_separate_draft(config: Any) -> bool:
+    """vLLM builds a draft that is a whole model with a VllmConfig of its own."""
+    drafting = config.speculative_config
+    return drafting is not None and drafting.method == "draft_model" and drafting.draft_model_config is config.model_config
+
+
+def _has_a_head_on_tuna(config: Any) -> bool:
+    """Such a head has a checkpoint of its own, whose tensors vLLM renames only as it loads them."""
+    drafting = config.speculative_config
+    draft = drafting and drafting.draft_model_config
     # Methods with no model, such as n-grams, name the target as their draft.
-    if not draft or draft is config.model_config:
+    if not draft or draft is config.model_config or drafting.method == "draft_model":
         return False
-    is_in_the_checkpoint = config.speculative_config.method == "mtp" and draft.model == config.model_config.model
+    is_in_the_checkpoint = drafting.method == "mtp" and draft.model == config.model_config.model
     return not is_in_the_checkpoint and draft.quantization == config.model_config.quantization

@@ -23,7 +23,7 @@ from tuna_torch.runtime.packer import Packer
 from ...first_start import FirstStart
 from .builder import Builder
 from .headers import Checkpoint, Stored
-from .options import Settings, how_to_tune, refuse_unsupported, runs_in_pytorch, shapes_flags
+from .options import Settings, how_to_tune, is_a_separate_draft, refuse_unsupported, runs_in_pytorch, shapes_flags
 from .widening import Weights, widened
 
 logger = init_logger("vllm.tuna")  # vLLM prints only the loggers under its own name
@@ -34,16 +34,18 @@ ListLayer = Callable[[Builder, Listing], None]
 class Rank:
     """Made as the model's first layer is built, which is before any weight is read. A draft has its own."""
 
-    def __init__(self, checkpoint: Checkpoint, settings: Settings, is_draft: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, settings: Settings, is_a_predicting_block: bool) -> None:
         self._config = get_current_vllm_config()
         refuse_unsupported(self._config)
         self.checkpoint = checkpoint
-        self._is_draft = is_draft
+        self._is_a_predicting_block = is_a_predicting_block
+        self._is_a_separate_draft = is_a_separate_draft(self._config)
+        self._is_draft = is_a_predicting_block or self._is_a_separate_draft
         self.precedes_a_draft = False
         self.has_a_draft = self._config.speculative_config is not None
         # An adapter adds to a product before its gate.
         self.may_fuse_gates = self._config.lora_config is None
-        self.head_target = None if is_draft else settings.options.head_target
+        self.head_target = None if self._is_draft else settings.options.head_target
         self.dtype = self._config.model_config.dtype
         self._settings = settings
         self._options = settings.options
@@ -78,6 +80,10 @@ class Rank:
         except NotInBundleError as error:
             raise self._misfit(str(error)) from None
 
+    def name_in_checkpoint(self, prefix: str) -> str:
+        """vLLM keeps a separate draft's layers apart from its target's by their names."""
+        return prefix.removeprefix("draft_model.") if self._is_a_separate_draft else prefix
+
     def builds(self, prefix: str) -> None:
         self._blocks.add(block_and_path(prefix)[0])
 
@@ -100,7 +106,7 @@ class Rank:
         """vLLM drops the tensors of other pipeline stages' blocks. It may give those of a draft or a tower other names."""
         if block_and_path(module)[0] in self._blocks:
             return True
-        return "mtp" in module if self._is_draft else is_of_a_tower(module)
+        return "mtp" in module if self._is_a_predicting_block else is_of_a_tower(module)
 
     def expect(self, shape: dict[str, int], list_layer: ListLayer) -> None:
         """Counts a layer that will be packed. A given bundle should have its shape."""
