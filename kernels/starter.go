@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -25,16 +24,19 @@ func TritonStarter() (map[string][]byte, error) { return filesIn([]string{"trito
 func filesIn(folders []string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, folder := range folders {
-		paths, _ := fs.Glob(embedded, folder+"/*.*") // it fails only on a bad pattern
-		for _, file := range paths {
-			data, err := embedded.ReadFile(file)
-			if err != nil {
-				return nil, err
+		err := fs.WalkDir(embedded, folder, func(file string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
 			}
+			copied := file
 			if len(folders) == 1 {
-				file = path.Base(file)
+				copied = strings.TrimPrefix(file, folder+"/")
 			}
-			files[file] = data
+			files[copied], err = embedded.ReadFile(file)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return files, nil
