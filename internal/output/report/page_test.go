@@ -57,7 +57,8 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.want("#failures", "No trials are stored.")
 	page.filter("h200 fp4")
 	const card = " on NVIDIA H200, 132 SMs"
-	page.want("#totals h3", "dense-stand-in-for-mixtral-8x7b"+card, "llama-70b"+card, "mistral-7b"+card)
+	// Where the map lacks a dense block's last layer, its attention layers are the routed model's too.
+	page.want("#totals h3", "dense-stand-in-for-mixtral-8x7b"+card, "llama-70b"+card, "mistral-7b"+card, "mixtral-8x7b-moe"+card)
 	page.filter("h100 model=mixtral-8x7b-moe m=16")
 	page.wantText("#totals td.name", "int4 group=1282 of 4 layers")
 	page.filter("h100 act=bf16")

@@ -30,6 +30,7 @@ class Request:
     is_compiled: bool = False
     multiplies_in_pytorch: bool = False  # in spite of a card
     adapter: Path | None = None
+    fuses_gates: bool = True
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ def _without_a_card(request: Request) -> Iterator[list[str]]:
             replacements |= {f"{plugin}.{module}.runs_in_pytorch": lambda: False for module in ("rank", "options")}
             replacements[f"{plugin}.rank.locate"] = lambda _: torch.device("cpu")
             replacements[f"{plugin}.rank.card_of"] = lambda _: request.card
+        if not request.fuses_gates:
+            replacements["tuna_autotuner.engines.vllm.loaders.offer_gates"] = lambda _: None
         events: list[str] = []
         if request.multiplies_in_pytorch:
             replacements |= _watching_a_first_start(events)

@@ -1,5 +1,7 @@
 """Each kind of checkpoint through vLLM's own layers and loaders, against the weights that its tool says it holds."""
 
+import dataclasses
+
 import pytest
 
 pytest.importorskip("vllm")
@@ -8,7 +10,7 @@ import torch
 from agreement import assert_packs_what_shapes_lists, assert_same_logits
 from kinds import KEPT, WITHOUT_KERNEL, weights_of, written
 from listed import load
-from on_rank import Request, Served
+from on_rank import Request
 from ranks import serve
 from samples import SAMPLES, error
 
@@ -21,8 +23,9 @@ PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["gate_proj
 FOR_ONE_RANK = ("gptq act-order zeros", "gptq 8", "fp8", "compressed fp8 by block")
 
 
-def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) -> None:
+def assert_holds_its_share(request: Request, ranks: int, kind: str, tolerance: float) -> None:
     whole = weights_of(kind)
+    served = serve(dataclasses.replace(request, fuses_gates=False), ranks)  # a gate would hide its product's weights
     for rank, result in enumerate(served):
         compared = set()
         for layer, weight in result.weights.items():
@@ -41,7 +44,7 @@ def assert_holds_its_share(served: list[Served], kind: str, tolerance: float) ->
 def test_a_checkpoint_keeps_its_values(kind: str, ranks: int) -> None:
     request = Request(written(kind))
     served = serve(request, ranks)
-    assert_holds_its_share(served, kind, 4e-3)  # some tools round to bfloat16
+    assert_holds_its_share(request, ranks, kind, 4e-3)  # some tools round to bfloat16
     assert_packs_what_shapes_lists(served, request)
     assert_same_logits(served, load(request.folder))
 
@@ -57,4 +60,4 @@ def test_a_format_with_no_kernel_is_quantised_again_if_asked(kind: str, ranks: i
     request = Request(written(kind), environment={"TUNA_FORMAT": "int8"})
     served = serve(request, ranks)
     assert_packs_what_shapes_lists(served, request)
-    assert_holds_its_share(served, kind, 1e-2)  # int8's own error is 0.7%
+    assert_holds_its_share(request, ranks, kind, 1e-2)  # int8's own error is 0.7%

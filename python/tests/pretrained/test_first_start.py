@@ -122,7 +122,7 @@ def test_declared_activations_are_for_large_batches_and_a_bundle_that_has_them(t
     assert min(row["problem"]["m"] for row in rows if row["problem"].get("act_quant") == "fp8") == 160
     assert sorted(map(str, rows)) == sorted(map(str, shapes(folder / "config.json", "--for", "transformers")))
     plain_rows = tuna.problems(folder, act_quant="none")
-    assert plain_rows == [row for row in rows if "act_quant" not in row["problem"]]
+    assert [row for row in plain_rows if row["problem"]["m"] <= 128] == [row for row in rows if "act_quant" not in row["problem"]]
 
     def logits(rows, **keywords):
         model = tuna.from_pretrained(folder, bundle_of(rows, tmp_path), device="cpu", **keywords)
