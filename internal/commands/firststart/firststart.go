@@ -16,7 +16,6 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
-	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 )
@@ -121,7 +120,7 @@ func (s *start) readShapes(shelves []shelf) error {
 // times them. In a model, the launch before is an engine's norm or attention, and lets nothing start early.
 func ruleOutOverlap(job *shapes.Job) {
 	const name = "overlap"
-	if slices.ContainsFunc(job.Kernel.Rules.Parameters, func(p rules.Parameter) bool { return p.Name == name }) {
+	if slices.Contains(job.Kernel.Rules.ParameterNames(), name) {
 		job.Only = map[string][]any{name: {"none"}}
 	}
 }
