@@ -68,15 +68,13 @@ func TestBatchesBetweenAndBeyondTunedOnesGetTheNearestWinner(t *testing.T) {
 	llama70B := [][2]int64{{10240, 8192}, {8192, 8192}, {57344, 8192}, {8192, 28672}}
 	for _, layer := range llama70B {
 		n, k := layer[0], layer[1]
-		// Both 64 and 128 are within a factor of two of 100, so their stored times and waves decide.
-		for asked, tuned := range map[int64][]int64{3: {1}, 24: {32}, 100: {64, 128}, 700: {256}, 16384: {2048}} {
-			got := ok(gemm.Lookup(asked, n, k))
-			isItsWinner := func(m int64) bool {
-				want := ok(gemm.Lookup(m, n, k))
-				return want.Match == Exact && got.Entry == want.Entry
-			}
-			if !slices.ContainsFunc(tuned, isItsWinner) {
-				t.Errorf("m=%d n=%d k=%d: got %+v, want the winner of one of m=%d", asked, n, k, got.Entry, tuned)
+		nearest := map[int64]int64{3: 1, 24: 32, 100: 128, 700: 256, 16384: 2048}
+		if n == 10240 { // two waves of this winner are predicted to be faster than the winner of 128
+			nearest[100] = 64
+		}
+		for asked, tuned := range nearest {
+			if got, want := ok(gemm.Lookup(asked, n, k)), ok(gemm.Lookup(tuned, n, k)); want.Match != Exact || got.Entry != want.Entry {
+				t.Errorf("m=%d n=%d k=%d: got %+v, want the winner of m=%d", asked, n, k, got.Entry, tuned)
 			}
 		}
 	}
