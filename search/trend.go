@@ -15,6 +15,8 @@ const (
 	// The slope that all parameters share. Tiles, warps and stages must mostly grow together, so when a problem
 	// wants more work in a block than its neighbours did, a few trials show it.
 	growthVariance = 10
+	// What a parameter's values gain or lose by being no power of two. It lets that reach values that are untried.
+	roundVariance = 0.16
 	// The share of the neighbours' ranking that carries over, about its mean of priorTrust.
 	trustVariance = 0.08
 	priorTrust    = 0.3
@@ -41,7 +43,7 @@ func noTrend(Point) trend { return trend{} }
 // trendWith returns the trend of a model that has a metric and, if it is not nil, a prior.
 func trendWith(m metric, prior *prior) func(Point) trend {
 	return func(p Point) trend {
-		t := trend{terms: append(make([]float64, 0, len(p)+3), math.Sqrt(levelVariance))}
+		t := trend{terms: append(make([]float64, 0, 2*len(p)+3), math.Sqrt(levelVariance))}
 		for i, param := range m.space.Params {
 			// With two values, likeness already says all that a slope would.
 			if len(param.Values) > 2 && !isWord(param.Values[0]) {
@@ -49,6 +51,9 @@ func trendWith(m metric, prior *prior) func(Point) trend {
 				t.terms = append(t.terms, math.Sqrt(slopeVariance*m.weights[i])*offset)
 				t.mean += costOfEnd * square(2*offset)
 			}
+		}
+		if prior == nil { // neighbours' rankings tell that better
+			t.terms = m.appendUnround(t.terms, p)
 		}
 		leaning := m.leaning(p)
 		t.terms = append(t.terms, math.Sqrt(growthVariance)*leaning)
@@ -60,6 +65,18 @@ func trendWith(m metric, prior *prior) func(Point) trend {
 		}
 		return t
 	}
+}
+
+// appendUnround adds a term for each parameter, which is 0 where the point's value is a power of two.
+func (m metric) appendUnround(terms []float64, p Point) []float64 {
+	for i, value := range p {
+		term := math.Sqrt(roundVariance)
+		if m.space.round[i][value] {
+			term = 0
+		}
+		terms = append(terms, term)
+	}
+	return terms
 }
 
 // leaning says how far a point lies towards the large end of all its parameters, as far as each matters.
