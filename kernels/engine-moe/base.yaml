@@ -84,7 +84,7 @@ prune:
   only scales call for short steps: BLOCK_SIZE_K >= 64 or grouped or scale_k == 32
 
 cold: [up_weights, down_weights]
-writes: []
+writes: [up_output, down_output]
 
 # Hopper adds FP8 products with about 14 bits, and only block scales move the sum to 32 bits on the way.
 tolerance: 2e-2 if fp8 and not blocks else 8e-3 if act == "bf16" or fp8 else 2e-3

@@ -36,14 +36,19 @@ def tile_rows(baselines: Iterable[Config]) -> list[int]:
     return sorted({*TILE_ROWS, *(config["BLOCK_SIZE_M"] for config in baselines)})
 
 
-def sort_into_tiles(ids: torch.Tensor, rows: int, buckets: int, device: str) -> Tiles:
-    """The engines leave room for the padding of `buckets` experts, and launch a block for all of that room."""
+def sort_into_tiles(ids: torch.Tensor, rows: int, buckets: int, device: str, drops_remote: bool = False) -> Tiles:
+    """The engines leave room for the padding of `buckets` experts, and launch a block for all of that room.
+
+    Pairs of another rank's experts have the id -1. Unless they are dropped, they get tiles that only write zeros.
+    """
     count = ids.numel()
     order = ids.flatten().argsort(stable=True)
+    if drops_remote:
+        order = order[ids.flatten()[order] >= 0]
     experts, sizes = ids.flatten()[order].unique_consecutive(return_counts=True)
     tiles = (sizes + rows - 1) // rows
     padding = tiles * rows - sizes
-    places = torch.arange(count) + (padding.cumsum(0) - padding).repeat_interleave(sizes)
+    places = torch.arange(len(order)) + (padding.cumsum(0) - padding).repeat_interleave(sizes)
 
     # Whole tiles give the same grid, and a length that Triton specialises alike at every batch size.
     room = min(count, math.ceil((count + buckets * (rows - 1)) / rows))
@@ -55,20 +60,25 @@ def sort_into_tiles(ids: torch.Tensor, rows: int, buckets: int, device: str) -> 
     return Tiles(pairs.to(device), tile_experts.to(device), rows_used.to(device))
 
 
+def new_output(inputs: Inputs, product: str) -> torch.Tensor:
+    weights = inputs[f"{product}_weights"].values
+    return torch.empty(*inputs["ids"].shape, weights.shape[1], dtype=inputs["layer"].dtype, device=weights.device)
+
+
 def arguments(inputs: Inputs, product: str, config: Config) -> dict[str, Any]:
-    """The arguments of the "up" or the "down" product, with a new output in C."""
+    """The arguments of the "up" or the "down" product, with a new output in C, unless the inputs have one."""
     layer: Layer = inputs["layer"]
     x = inputs[f"{product}_input"]
     weights = inputs[f"{product}_weights"]
     tiles = inputs["tiles"][config["BLOCK_SIZE_M"]]
-    output_shape = (*inputs["ids"].shape, weights.values.shape[1])
+    output = inputs.get(f"{product}_output")
     return {
         "A": x.values,
         "A_scale": x.scales,
         "B": weights.values,
         "B_scale": weights.scales,
         "B_zp": weights.zeros,
-        "C": torch.empty(output_shape, dtype=layer.dtype, device=x.values.device),
+        "C": new_output(inputs, product) if output is None else output,
         "topk_ids": inputs["ids"],
         "topk_weights": inputs["gates"],
         "sorted_token_ids": tiles.pairs,

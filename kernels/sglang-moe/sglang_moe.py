@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 import sys
 from contextlib import AbstractContextManager, nullcontext
@@ -56,6 +57,8 @@ launch = engine.function(kernels, "invoke_fused_moe_kernel", LAUNCH_ARGUMENTS, n
 format_name = engine.function(lookup, "get_config_dtype_str", FORMAT_ARGUMENTS)
 optimal_config = engine.function(lookup, "try_get_optimal_moe_config", LOOKUP_ARGUMENTS, needed=LOOKUP_ARGUMENTS)
 engine.kernel_arguments(kernels)
+# Earlier releases would pass USE_TMA of the up projection's file on to Triton, which refuses it.
+HAS_UP_TMA = "up_moe_use_tma" in inspect.getsource(fused_moe)
 
 # The lookup asks the running server, under one name or the other, whether it must be deterministic. There is none here.
 SETTINGS = SimpleNamespace(enable_deterministic_inference=False)
@@ -100,12 +103,13 @@ def setup(problem: Problem, device: str) -> Inputs:
 def split(config: Config) -> tuple[Config, Config]:
     """The entries of the two files."""
     up = {key: value for key, value in config.items() if not key.startswith(DOWN)}
+    uses_tma = {"USE_TMA": True} if up.pop("USE_TMA", False) and HAS_UP_TMA else {}
     changes = {key.removeprefix(DOWN): value for key, value in config.items() if key.startswith(DOWN)}
-    return up, up | {"USE_TMA": False} | changes
+    return up | uses_tma, up | {"USE_TMA": False} | changes
 
 
 def join(up: Config, down: Config | None) -> Config:
-    up = moe_launch.TRITON_DEFAULTS | up
+    up = moe_launch.TRITON_DEFAULTS | {"USE_TMA": False} | up
     down = moe_launch.TRITON_DEFAULTS | (down or up | {"USE_TMA": False})
     changes = {DOWN + key: value for key, value in down.items() if value != up.get(key)}
     return up | changes | {"down_USE_TMA": down.get("USE_TMA", False)}

@@ -54,9 +54,16 @@ def assume_card(name: str, arch: int) -> None:
     platform.is_integrated_gpu = classmethod(lambda *_, **__: False)
 
 
+def drops_remote_pairs(layer: Layer) -> bool:
+    """Later releases sort only the pairs of this rank's experts, unless one scale covers all rounded activations."""
+    experts = Path(fused_moe.__file__).parent / "experts" / "triton_moe.py"
+    is_able = experts.exists() and b"ignore_invalid_experts=" in experts.read_bytes()
+    return is_able and layer.ep > 1 and not layer.grouped and layer.format != "fp8_tensor"
+
+
 def assign(layer: Layer, ids: torch.Tensor, rows: int, device: str) -> Tiles:
     """vLLM decides whether to sort at all: a few tokens among many experts get a tile each."""
-    tiles = moe_launch.sort_into_tiles(ids, rows, layer.experts * layer.ep, device)
+    tiles = moe_launch.sort_into_tiles(ids, rows, layer.experts * layer.ep, device, drops_remote_pairs(layer))
     with mock.patch.object(fused_moe, "moe_align_block_size", return_value=(tiles.pairs, tiles.experts, tiles.rows_used)):
         assignment = assign_experts(
             topk_ids=ids.to(device, copy=True),
@@ -77,6 +84,8 @@ def setup(problem: Problem, device: str) -> Inputs:
     ids = moe_layer.draw_routing(layer, problem["m"])
     inputs = moe_layer.draw_inputs(layer, ids, device)
     inputs["tiles"] = {rows: assign(layer, ids, rows, device) for rows in moe_launch.tile_rows(baselines(problem).values())}
+    if drops_remote_pairs(layer):  # no tile writes their rows, which the reference has as zeros
+        inputs |= {f"{product}_output": moe_launch.new_output(inputs, product).zero_() for product in ("up", "down")}
     return inputs
 
 

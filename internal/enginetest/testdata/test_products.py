@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -66,6 +67,20 @@ def test_both_products_are_right(changes):
 @only_sglang
 def test_down_projection_with_tma():
     check(SMALL | {"format": "fp8_block", "n": 256}, CONFIG | {"down_USE_TMA": True})
+
+
+@only_sglang
+@pytest.mark.parametrize("changes", [{"format": "fp8_block", "n": 256}, {"format": "dense"}], ids=describe)
+def test_up_projection_with_tma(changes):
+    with mock.patch.object(kernel, "launch", wraps=kernel.launch) as launch:
+        check(SMALL | changes, CONFIG | {"USE_TMA": True})
+    assert [call.kwargs["b_use_tma"] for call in launch.call_args_list] == [not kernel.version().startswith("sglang 0."), False]
+
+
+def test_only_later_vllm_drops_the_tiles_of_other_ranks():
+    tiles = kernel.setup(SMALL | {"ep": 4}, "cpu")["tiles"][16]
+    has_remote_tiles = bool((tiles.experts[: int(tiles.rows_used) // 16] < 0).any())
+    assert has_remote_tiles == (ENGINE == "sglang" or kernel.version().startswith("vllm 0.26"))
 
 
 @only_sglang

@@ -12,8 +12,12 @@ class HostPlatform(CardlessPlatform):
 
     @classmethod
     def get_punica_wrapper(cls) -> str:
-        return "vllm.lora.punica_wrapper.punica_cpu.PunicaWrapperCPU"
+        return "host_adapters.HostAdapters"
 
     @classmethod
     def is_pin_memory_available(cls) -> bool:
         return False
+
+    @classmethod
+    def get_device_communicator_cls(cls) -> str:
+        return "host_exchange.HostExchange"

@@ -31,6 +31,9 @@ class Request:
     multiplies_in_pytorch: bool = False  # in spite of a card
     adapter: Path | None = None
     fuses_gates: bool = True
+    save_shards_in: Path | None = None
+    only_loads: bool = False
+    has_replicas: bool = False  # the ranks are data-parallel, and the later ones get other tokens
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,10 @@ def start(entry_points: Path, rendezvous: Path, rank: int, ranks: int) -> None:
     sys.path.append(str(entry_points))
     from vllm.config import VllmConfig, set_current_vllm_config
     from vllm.distributed import init_distributed_environment
+    from vllm.v1.worker.workspace import init_workspace_manager
 
     torch.set_num_threads(1)
+    init_workspace_manager(torch.device("cpu"))
     with set_current_vllm_config(VllmConfig()):
         init_distributed_environment(ranks, rank, f"file://{rendezvous}", rank, "gloo")
 
@@ -64,26 +69,30 @@ def serve(request: Request) -> Served:
     from vllm import EngineArgs
     from vllm.config import set_current_vllm_config
     from vllm.distributed import destroy_model_parallel, initialize_model_parallel
-    from vllm.model_executor.model_loader import get_model
+    from vllm.model_executor.model_loader import ShardedStateLoader, get_model
 
     ranks = torch.distributed.get_world_size()
+    split = {"data_parallel_size" if request.has_replicas else "tensor_parallel_size": ranks}
     options = {"quantization": "tuna", "enforce_eager": True, "max_model_len": 64, **request.options}
     with _without_a_card(request) as events, _log() as log, torch.no_grad():
-        arguments = EngineArgs(str(request.folder), skip_tokenizer_init=True, tensor_parallel_size=ranks, **options)
+        arguments = EngineArgs(str(request.folder), skip_tokenizer_init=True, **split, **options)
         try:
             config = arguments.create_engine_config()
         except ValidationError as error:  # which cannot leave this process
             raise ValueError(str(error)) from None
         with set_current_vllm_config(config):
-            initialize_model_parallel(ranks)
+            config.parallel_config.data_parallel_rank = torch.distributed.get_rank() if request.has_replicas else 0
+            initialize_model_parallel(config.parallel_config.tensor_parallel_size)
             try:
                 model = get_model(vllm_config=config)
                 names = [name for name, _ in model.named_parameters()]
                 weights = _weights(model)
+                if request.save_shards_in:
+                    ShardedStateLoader.save_model(model, str(request.save_shards_in))
                 if request.adapter:
                     _adapt(model, config, request.adapter)
                 draft_logits = _draft_logits(config) if config.speculative_config else None
-                logits = _logits(model, config, request.is_compiled)
+                logits = torch.empty(0) if request.only_loads else _logits(model, config, request.is_compiled)
                 return Served(logits, weights, _packed(model), names, log, _caches(model), events, draft_logits)
             finally:
                 destroy_model_parallel()
@@ -130,6 +139,10 @@ def _watching_a_first_start(events: list[str]) -> dict[str, Any]:
                 events.append("a weight is packed")
             return super()._pack(*arguments)
 
+        def restore(self, *arguments: Any) -> Any:
+            self.in_pytorch = True
+            return super().restore(*arguments)
+
     return {"tuna_autotuner.command.lines": watched_lines, "tuna_autotuner.engines.vllm.rank.Packer": WatchedPacker}
 
 
@@ -166,8 +179,11 @@ def _logits(model: Any, config: Any, is_compiled: bool) -> Tensor:
         for module in model.modules():
             if isinstance(module, Pieces | Routed):
                 module.compile(backend="aot_eager", fullgraph=True, dynamic=True)
-    with set_forward_context(None, config, num_tokens=len(SEQUENCE)):
-        return model.compute_logits(model(SEQUENCE, torch.arange(len(SEQUENCE))))
+    parallel = config.parallel_config
+    tokens = SEQUENCE.roll(parallel.data_parallel_rank)
+    counts = torch.full([parallel.data_parallel_size], len(tokens), dtype=torch.int32)
+    with set_forward_context(None, config, num_tokens=len(tokens), num_tokens_across_dp=counts):
+        return model.compute_logits(model(tokens, torch.arange(len(tokens))))
 
 
 def _adapt(model: Any, config: Any, adapter: Path) -> None:
@@ -194,7 +210,8 @@ def _draft_logits(config: Any) -> Tensor:
     of_target = torch.randn(size, generator=torch.Generator().manual_seed(0)).to(config.model_config.dtype)
     with set_forward_context(None, config, num_tokens=len(SEQUENCE)):
         hidden = draft(SEQUENCE, torch.arange(len(SEQUENCE)), of_target)
-    return draft.compute_logits(hidden[0] if isinstance(hidden, tuple) else hidden)
+    hidden = hidden[0] if isinstance(hidden, tuple) else hidden
+    return hidden if config.speculative_config.method == "eagle" else draft.compute_logits(hidden)  # EAGLE has no head
 
 
 def _weights(model: Any) -> dict[str, Tensor]:
@@ -228,3 +245,22 @@ def method_of_latent_attention(folder: Path) -> str:
 
     rank = mock.Mock(checkpoint=Checkpoint(str(folder), None))
     return type(method_for(rank, None, MLAAttention.__new__(MLAAttention), "attn")).__name__
+
+
+def sleep_and_reload(request: Request, **reloading: Any) -> list[int]:
+    """Returns the levels that reach the worker's allocator, which needs a GPU."""
+    from vllm import EngineArgs
+    from vllm.v1.worker.gpu_worker import Worker
+
+    from tuna_autotuner.engines.vllm.sleep import keep_weights_in_sleep
+
+    config = EngineArgs(str(request.folder), skip_tokenizer_init=True, quantization="tuna").create_engine_config()
+    worker = mock.Mock(vllm_config=config, model_config=config.model_config)
+    levels: list[int] = []
+    with mock.patch.multiple(Worker, sleep=lambda _, level: levels.append(level), reload_weights=Worker.reload_weights):
+        keep_weights_in_sleep()
+        Worker.sleep(worker, level=2)
+        if reloading.pop("after_a_change", False):
+            (request.folder / "model.safetensors").touch()
+        Worker.reload_weights(worker, **reloading)
+    return levels

@@ -100,7 +100,26 @@ def test_a_separate_draft_has_its_own_first_start(fake_machine, tmp_path) -> Non
     assert len(saying(served, "tuna's layers in the draft: 8 tuned for this card, 0 near")) == 1
 
 
-def test_an_eagle_head_on_tunas_kernels_is_refused(tmp_path) -> None:
-    quantised, _ = write(small("llama"), tmp_path, "_proj", fp8, FP8)
-    with pytest.raises(ValueError, match="EAGLE's: give --speculative-config"):
-        serve(Request(quantised, drafting(quantised, "eagle")))
+def eagle(root: Path) -> tuple[Path, Path]:
+    """EAGLE's checkpoints have no "model." before their names."""
+    folders = write(small("llama", num_hidden_layers=1), root, "_proj", fp8, FP8)
+    for folder in folders:
+        stored = load_file(folder / "model.safetensors")
+        tensors = {name.removeprefix("model."): t.clone() for name, t in stored.items() if ".input_layernorm" not in name}
+        del tensors["lm_head.weight"]
+        width = len(tensors.pop("norm.weight"))
+        tensors["fc.weight"] = (torch.randn(width, 2 * width, generator=torch.Generator().manual_seed(0)) / width**0.5).half()
+        save_file(tensors, folder / "model.safetensors")
+    return folders
+
+
+@pytest.mark.parametrize(("is_quantised", "ranks"), [(True, 1), (True, 2), (False, 1)])
+def test_an_eagle_head_gives_the_logits_of_vllm_without_the_plugin(is_quantised, ranks, tmp_path) -> None:
+    target, _ = write(small("llama"), tmp_path / "target", "_proj", fp8, FP8)
+    quantised, plain = eagle(tmp_path / "head")
+    got = serve(Request(target, drafting(quantised if is_quantised else plain, "eagle")), ranks)[0]
+    assert len(saying([got], "tuna's layers in the draft: 4 tuned")) == 1
+    in_16_bits = {"speculative_config": {**drafting(plain, "eagle")["speculative_config"], "quantization": None}}
+    want = serve(Request(target, in_16_bits), ranks)[0]
+    assert saying([want], "in the draft") == []
+    assert_logits_agree(got.draft_logits, want.draft_logits, 1e-2 if is_quantised else 5e-2)

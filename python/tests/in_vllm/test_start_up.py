@@ -93,7 +93,7 @@ def test_a_bundle_for_another_format() -> None:
 
 @pytest.mark.parametrize(
     ("options", "feature"),
-    [({"load_format": "dummy"}, "--load-format dummy: leave"), ({"cpu_offload_gb": 1}, "offloading.*: leave")],
+    [({"load_format": "pt"}, "--load-format pt: leave"), ({"cpu_offload_gb": 1}, "offloading.*: leave")],
 )
 def test_unsupported_options(options: dict[str, Any], feature: str) -> None:
     with pytest.raises(ValueError, match=f"--quantization tuna does not support {feature}"):

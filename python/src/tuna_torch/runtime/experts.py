@@ -42,9 +42,13 @@ class Routed(nn.Module):
         self.register_buffer("down_bias", _with_last_row(down.bias, 0))
 
     def forward(self, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor) -> Tensor:
-        ids, gates = (top_k_index, top_k_weights) if self.local_ids is None else self._on_this_rank(top_k_index, top_k_weights)
-        ids = ids.int().contiguous()
-        gates = gates.float().contiguous()
+        ids, gates = self.on_this_rank(top_k_index, top_k_weights)
+        inner = self.first_product(hidden_states, ids)
+        if not self._modules[self._UP].has_gate:
+            inner = self.activate(inner)
+        return self.second_product(inner, ids, gates).to(hidden_states.dtype)
+
+    def first_product(self, hidden_states: Tensor, ids: Tensor) -> Tensor:
         up = self._modules[self._UP]
         inner = moe(for_product(hidden_states, up), up, ids)
         if self.up_factors is not None:
@@ -52,24 +56,27 @@ class Routed(nn.Module):
             inner.unflatten(-1, (factors.shape[-1], -1)).mul_(factors.unsqueeze(-1))
         if self.up_bias is not None:
             inner += self.up_bias[ids]
-        if not up.has_gate:
-            inner = self._activate(inner)
+        return inner
+
+    def second_product(self, inner: Tensor, ids: Tensor, gates: Tensor) -> Tensor:
         y = moe(for_product(inner, self.down), self.down, ids, gates)
         if self.down_bias is not None:
             y += (gates.unsqueeze(-1) * self.down_bias[ids]).sum(1)
-        return y.to(hidden_states.dtype)
+        return y
 
-    def _activate(self, inner: Tensor) -> Tensor:
+    def activate(self, inner: Tensor) -> Tensor:
         return self.activation(inner)
 
-    def _on_this_rank(self, ids: Tensor, gates: Tensor) -> tuple[Tensor, Tensor]:
-        ids = self.local_ids[ids]
+    def on_this_rank(self, ids: Tensor, gates: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the router's choices as the products take them."""
         experts = self.down.shape[0]
-        if ids.shape[1] <= experts:
-            return ids, gates
-        # The kernel takes no more choices than it has experts. The surplus are all -1.
-        ids, places = ids.topk(experts, dim=1)
-        return ids, gates.gather(1, places)
+        if self.local_ids is not None:
+            ids = self.local_ids[ids]
+            if ids.shape[1] > experts:
+                # The kernel takes no more choices than it has experts. The surplus are all -1.
+                ids, places = ids.topk(experts, dim=1)
+                gates = gates.gather(1, places)
+        return ids.int().contiguous(), gates.float().contiguous()
 
 
 class Experts(Routed):
@@ -88,7 +95,7 @@ class Experts(Routed):
             raise ValueError(f"gate_up needs mode up, down needs mode down and half as many features: got {gate_up} and {down}")
         super().__init__(Packed(require_tuned(gate_up, strict)), Packed(require_tuned(down, strict)), activation)
 
-    def _activate(self, inner: Tensor) -> Tensor:
+    def activate(self, inner: Tensor) -> Tensor:
         return gated(self.activation)(inner)
 
 

@@ -97,8 +97,22 @@ def pack(
     tensors = dict(weight.tensors) if bias is None else {**weight.tensors, "biases": bias.detach().float()}
     # A copy is contiguous and aligned, whatever view of a checkpoint it came from.
     stored = {name: t.to(kernel.device, copy=True, memory_format=torch.contiguous_format) for name, t in tensors.items()}
-    any_batch = {"m": 1} if weight.experts is None else {"m": 1, "top_k": 1}
-    return _in_bundle(kernel, kernel.pack(stored, **any_batch), act_quant_from)
+    return _in_bundle(kernel, kernel.pack(stored, **_any_batch(kernel)), act_quant_from)
+
+
+def from_packed(kernel: Kernel, buffers: Mapping[str, Tensor], act_quant_from: int) -> Weight:
+    """Takes the buffers of a `Weight` that was saved."""
+    family = kernel.family
+    plan = family.packing(kernel.card, {**kernel.problem, **_any_batch(kernel)})
+    sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers if buffer.role == "packed"}
+    if {name: t.nbytes for name, t in buffers.items()} != {f"{name}_v{family.layout}": size for name, size in sizes.items()}:
+        raise ValueError(f"its saved buffers are not those of {family}: save it again as it is to be served")
+    packed = {name: buffers[f"{name}_v{family.layout}"].to(kernel.device, copy=True) for name in sizes}
+    return _in_bundle(kernel, packed, act_quant_from)
+
+
+def _any_batch(kernel: Kernel) -> dict[str, int]:
+    return {"m": 1, "top_k": 1} if "experts" in kernel.problem else {"m": 1}
 
 
 def _in_bundle(kernel: Kernel, packed: Mapping[str, Tensor], act_quant_from: int) -> Weight:

@@ -13,9 +13,11 @@ from ..checkpoint.settings import LARGE_BATCH
 from ..weights.quantized import Quantized
 from ..weights.slicing import gate_rows_first, take_rows
 from .gates import Gate
-from .kernel import card_of
-from .ops import ACTS, Weight, as_tuned, pack, problem_of
-from .pytorch import pack_for_pytorch
+from .kernel import Kernel, card_of
+from .ops import ACTS, Weight, as_tuned, from_packed, pack, problem_of
+from .pytorch import from_values, pack_for_pytorch
+
+_OF_THE_FORMAT = ("format", "group", "zeros", "act_order", "table", "block_rows")
 
 
 @dataclass(frozen=True)
@@ -106,14 +108,33 @@ class Packer:
         may_be_unfused = is_also_a_layer and self._values_of("gate") <= {None, "none"}
         return self._has_shape(joined) and not (may_be_unfused and all(map(self._has_shape, parts)))
 
-    def _pack(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Weight:
+    def restore(self, problem: Mapping[str, Any], buffers: Mapping[str, Tensor], arch: int) -> Weight:
+        """Takes the problem and the buffers of a weight that was packed on an `arch`. Activations follow today's settings."""
+        stored_as = {name: problem[name] for name in _OF_THE_FORMAT if name in problem}
+        outline = Quantized(problem["n"], problem["k"], stored_as, {}, problem.get("experts"))
+        bias = torch.empty(0) if problem.get("bias") else None
+        attributes = self._with_rounding(outline, bias, {name: problem[name] for name in ("gate", "mode") if name in problem})
+        start = attributes.pop("act_quant_from", 0)
+        kernel, wanted = problem_of(outline, bias, {**attributes, "act": ACTS[self.dtype]})
+        if self.in_pytorch:
+            return from_values(wanted, {name: tensor.to(self.device) for name, tensor in buffers.items()}, start)
+        assert self.bundle is not None
+        if problem["act"] != wanted["act"] or arch != card_of(self.device).arch:
+            raise ValueError(f"it was packed for {problem['act']} activations on sm_{arch}: save it again as it is to be served")
+        return from_packed(Kernel(self.bundle, kernel, self.device, **wanted), buffers, start)
+
+    def _with_rounding(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> dict[str, Any]:
         act_quant = self.rounding.asked or self.rounding.declared.get(weight.attributes["format"])
         # Folding rounds the weights again, so it is only for a bundle that was tuned with nothing else.
         ways: list[dict[str, Any]] = (
             [{"act_quant": act_quant}, {"act_quant": act_quant, "fold_scales": True}] if act_quant else []
         )
         if way := next((way for way in ways if self._can_round(weight, bias, {**attributes, **way})), None):
-            attributes = {**attributes, **way, "act_quant_from": self.rounding.start}
+            return {**attributes, **way, "act_quant_from": self.rounding.start}
+        return attributes
+
+    def _pack(self, weight: Quantized, bias: Tensor | None, attributes: dict[str, Any]) -> Weight:
+        attributes = self._with_rounding(weight, bias, attributes)
         if self.in_pytorch:
             return pack_for_pytorch(as_tuned(weight, self.bundle), self.device, bias=bias, act=ACTS[self.dtype], **attributes)
         assert self.bundle is not None

@@ -29,6 +29,11 @@ def pack_for_pytorch(
     else:
         floats = {"values": weight.dequantize()} if bias is None else {"values": weight.dequantize(), "biases": bias.detach()}
         buffers = {name: t.to(device, torch.float32).contiguous().view(torch.uint8) for name, t in floats.items()}
+    return from_values(problem, buffers, act_quant_from)
+
+
+def from_values(problem: Mapping[str, Any], buffers: Mapping[str, Tensor], act_quant_from: int) -> Weight:
+    buffers = dict(sorted(buffers.items(), reverse=True))  # the values come before the biases
     description = " ".join(f"{name}={value}" for name, value in problem.items())
     return Weight(register(_InPyTorch(problem, act_quant_from)), problem, buffers, tuned=True, description=description)
 

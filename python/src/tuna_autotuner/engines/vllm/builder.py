@@ -26,6 +26,8 @@ class Builder:
     packer: Packer
     remedy: str
     misfit: Callable[[str], Exception]
+    has_blocks_of_noise: bool = False
+    """Dummy weights stand for FP8 in blocks."""
 
     @property
     def device(self) -> torch.device:

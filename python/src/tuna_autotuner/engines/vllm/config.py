@@ -18,7 +18,6 @@ class TunaConfig(QuantizationConfig):
     def __init__(self) -> None:
         super().__init__()
         self.rank: Any = None
-        self._is_for_draft = False
         self.kv_cache_scheme: Any = None
 
     @classmethod
@@ -50,20 +49,19 @@ class TunaConfig(QuantizationConfig):
         from .headers import Checkpoint
         from .options import Settings
 
-        self._checkpoint = Checkpoint(model_name, revision)
-        self.kv_cache_scheme = cache_scheme(self._checkpoint)
-        self._settings = Settings.from_environment(self._checkpoint)
+        self.checkpoint = Checkpoint(model_name, revision)
+        self.kv_cache_scheme = cache_scheme(self.checkpoint)
+        self.settings = Settings.from_environment(self.checkpoint)
 
     def apply_vllm_mapper(self, hf_to_vllm_mapper: Any) -> None:
         self._notice_a_draft()
-        self._checkpoint.rename(hf_to_vllm_mapper)
+        self.checkpoint.rename(hf_to_vllm_mapper)
 
     def _notice_a_draft(self) -> None:
         """vLLM builds a draft with its target's config, once the target has loaded. It has its own layers and names."""
-        if self.rank is not None and self.rank.precedes_a_draft:
+        if self.rank is not None and self.rank.has_loaded and self.rank.has_a_draft:
             self.rank = None
-            self._is_for_draft = True
-            self._checkpoint.undo_renaming()
+            self.checkpoint.undo_renaming()
 
     @staticmethod
     def get_cache_scale_mapper() -> Any:
@@ -80,12 +78,13 @@ class TunaConfig(QuantizationConfig):
         return WeightsMapper()
 
     def get_quant_method(self, layer: nn.Module, prefix: str) -> Any:
-        from .dispatch import method_for
+        from .building import rank_for
+        from .dispatch import is_attention, method_for
         from .loaders import take_part_in_loading
-        from .rank import Rank
 
-        self._notice_a_draft()
+        if not is_attention(layer):  # vLLM asks about those again, once their model has loaded
+            self._notice_a_draft()
         if self.rank is None:
-            self.rank = Rank(self._checkpoint, self._settings, self._is_for_draft)
+            self.rank = rank_for(self)
             take_part_in_loading()
-        return method_for(self.rank, self, layer, self.rank.name_in_checkpoint(prefix))
+        return method_for(self.rank, self, layer, self.rank.role.builds(prefix))

@@ -25,7 +25,6 @@ _USUAL_PARTS = {"qkv_proj": ["q_proj", "k_proj", "v_proj"], "gate_up_proj": ["ga
 
 def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
     """Returns None for vLLM's default. `config` is the QuantizationConfig."""
-    rank.builds(prefix)
     with naming(prefix):
         if isinstance(layer, LinearBase):
             return _linear_method(rank, layer, prefix, {**_USUAL_PARTS, **config.packed_modules_mapping})
@@ -33,12 +32,18 @@ def method_for(rank: Rank, config: Any, layer: nn.Module, prefix: str) -> Any:
             return _experts_method(rank, layer, prefix)
         if isinstance(layer, ParallelLMHead):
             return _head_method(rank, layer, prefix)
-    if isinstance(layer, Attention | MLAAttention):
+    if is_attention(layer):
         return cache_method(rank.checkpoint, config)
     return None
 
 
+def is_attention(layer: nn.Module) -> bool:
+    return isinstance(layer, Attention | MLAAttention)
+
+
 def _linear_method(rank: Rank, layer: Any, prefix: str, fused: dict[str, list[str]]) -> Any:
+    if prefix in rank.saved:
+        return TunaLinearMethod(rank, prefix, [])
     parent, dot, name = prefix.rpartition(".")
     stored = rank.checkpoint.under({prefix, *(parent + dot + part for part in fused.get(name, []))})
     # Where ranks share its groups, Mamba cuts this layer with a loader of its own, which needs a plain weight.
@@ -53,6 +58,8 @@ def _linear_method(rank: Rank, layer: Any, prefix: str, fused: dict[str, list[st
 
 
 def _head_method(rank: Rank, layer: Any, prefix: str) -> Any:
+    if prefix in rank.saved:
+        return TunaHeadMethod(rank, prefix, [])
     stored = rank.checkpoint.under([prefix])
     return None if is_plain(stored) or layer.embedding_dim % K_MULTIPLE else TunaHeadMethod(rank, prefix, rank.claim(stored))
 
@@ -61,7 +68,7 @@ def _experts_method(rank: Rank, layer: Any, prefix: str) -> Any:
     stored = stored_experts(rank.checkpoint, prefix)
     sizes = layer.moe_config.hidden_dim, layer.moe_config.intermediate_size_per_partition
     obstacle = why_unsupported(layer)
-    if is_plain(stored) and (obstacle or not _may_round(rank, prefix, *sizes)):
+    if is_plain(stored) and prefix not in rank.saved and (obstacle or not _may_round(rank, prefix, *sizes)):
         rank.listing.leave(prefix)
         return None
     if obstacle:

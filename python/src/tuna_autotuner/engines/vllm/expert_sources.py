@@ -1,4 +1,4 @@
-"""The two ways in which vLLM loads a block's experts, each ending in the stacks of their two products."""
+"""The ways in which vLLM loads a block's experts, each ending in the stacks of their two products."""
 
 import functools
 import math
@@ -20,6 +20,7 @@ from .builder import Builder
 from .headers import Stored, is_plain
 from .inbox import Inbox
 from .rank import Rank
+from .shares import Share, noise, rounded
 
 _OF_ONE_EXPERT = re.compile(r"\d+\.\w+\.(.+)")
 _BLOCK = 32  # of MXFP4
@@ -152,6 +153,29 @@ class GptOssStacks:
         for name in self._tensors:
             delattr(self._layer, name)
         self._tensors.clear()
+
+
+class AlreadyCut:
+    """A load format gives the rank's share of all experts in 16 bits, as vLLM's own parameters would hold it."""
+
+    def __init__(self, rank: Rank, layer: Any, share: Share, sizes: Sizes) -> None:
+        self._share = share
+        self.inner = sizes.inner
+        if rank.load_format == "dummy":
+            up_rows = sizes.inner * (2 if layer.moe_config.is_act_and_mul else 1)
+            for product, n, k in ("w13", up_rows, sizes.hidden), ("w2", sizes.hidden, sizes.inner):
+                share[f"{product}_weight"] = noise(rank.dtype, sizes.experts, n, k)
+                if layer.moe_config.has_bias:
+                    share[f"{product}_bias"] = noise(rank.dtype, sizes.experts, n)
+
+    def read(self, builder: Builder) -> tuple[Unpacked, Unpacked]:
+        return self._stack("w13", builder), self._stack("w2", builder)
+
+    def _stack(self, product: str, builder: Builder) -> Unpacked:
+        return Unpacked(rounded(self._share[f"{product}_weight"], builder), self._share.get(f"{product}_bias"))
+
+    def close(self) -> None:
+        self._share.clear()
 
 
 def _padded(tensor: Tensor, axis: int, shape: torch.Size, is_scale: bool) -> Tensor:

@@ -1,7 +1,7 @@
 """vLLM's routed experts on `moe`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from vllm.model_executor.layers.fused_moe import FusedMoEMethodBase
 
+from tuna_torch import Weight
 from tuna_torch.checkpoint.reader import naming
 from tuna_torch.models.listing import Listing
 from tuna_torch.models.targets import block_and_path
@@ -16,10 +17,14 @@ from tuna_torch.runtime.experts import Routed
 from tuna_torch.runtime.gates import Gate, gate_of, gated, gelu_tanh
 from tuna_torch.runtime.packer import Packed
 
+from .adapted_experts import modular_kernel
 from .builder import Builder
-from .expert_sources import GptOssStacks, OneByOne, Sizes
+from .expert_sources import AlreadyCut, GptOssStacks, OneByOne, Sizes
 from .headers import Checkpoint, Stored
+from .options import SHARE_FORMATS
 from .rank import Rank
+from .saved import SAVED_WITH_ITS_GATE, describe_when_saved, restore
+from .shares import Share
 
 # What goes between the two products, by the values of vLLM's MoEActivation.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -32,6 +37,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu_tanh_no_mul": gelu_tanh,
     "relu2_no_mul": lambda x: functional.relu(x).square_(),
 }
+_OF_A_MODULAR_CALL = ("activation", "global_num_experts", "expert_map", "apply_router_weight_on_input")
 
 
 def stored_experts(checkpoint: Checkpoint, prefix: str) -> Stored:
@@ -57,6 +63,7 @@ class TunaExpertsMethod(FusedMoEMethodBase):
         self._rank = rank
         self._prefix = prefix
         self._stored = stored
+        self.share: Share = {}
 
     def create_weights(
         self,
@@ -68,16 +75,25 @@ class TunaExpertsMethod(FusedMoEMethodBase):
         **extra_weight_attrs: Any,
     ) -> None:
         sizes = Sizes(num_experts, hidden_size, intermediate_size_per_partition)
-        source = GptOssStacks if self.moe.has_bias else OneByOne
         with naming(self._prefix):
-            self._source = source(self._rank, layer, self._stored, sizes)
+            self._source = self._source_for(layer, sizes)
+            if self._rank.has_adapters and (self._source.inner != sizes.inner or self.moe.experts_per_token > num_experts):
+                raise ValueError("LoRA needs unpadded experts, and on each rank as many as a token picks: use fewer ranks")
         shape = {"n": hidden_size, "k": self._source.inner, "experts": num_experts}
         self._rank.expect(shape, functools.partial(self._list, layer))
+
+    def _source_for(self, layer: Any, sizes: Sizes) -> AlreadyCut | GptOssStacks | OneByOne:
+        if self._rank.load_format in SHARE_FORMATS:
+            return AlreadyCut(self._rank, layer, self.share, sizes)
+        return (GptOssStacks if self.moe.has_bias else OneByOne)(self._rank, layer, self._stored, sizes)
 
     def process_weights_after_loading(self, layer: Any) -> None:
         up, down = self._build(layer, self._rank.builder)
         self._source.close()
         layer.routed = Routed(up, down, ACTIVATIONS[layer.activation.value], layer.expert_map)
+        if self._rank.has_adapters:
+            self.moe_kernel = modular_kernel(layer, up.weight, down.weight)
+        describe_when_saved(layer, self._prefix, self._rank.arch)
         self._rank.served([up.weight, down.weight])
 
     def _list(self, layer: Any, builder: Builder, listing: Listing) -> None:
@@ -87,12 +103,29 @@ class TunaExpertsMethod(FusedMoEMethodBase):
 
     def _build(self, layer: Any, builder: Builder) -> tuple[Packed, Packed]:
         with naming(self._prefix):
-            return builder.pack_experts(*self._source.read(builder), gate_of(ACTIVATIONS[layer.activation.value]))
+            if packed := restore(self.share, builder.packer):
+                return self._as_saved("up", packed, builder), self._as_saved("down", packed, builder)
+            gate = None if self._rank.has_adapters else gate_of(ACTIVATIONS[layer.activation.value])
+            return builder.pack_experts(*self._source.read(builder), gate)
+
+    def _as_saved(self, product: str, packed: Mapping[str, Weight], builder: Builder) -> Packed:
+        weight = packed[f"routed.{product}"]
+        if weight.has_gate and self._rank.has_adapters:
+            raise ValueError(SAVED_WITH_ITS_GATE)
+        # Each table was saved with the row that Routed adds to it.
+        tables = (self.share.get(f"routed.{product}_{table}") for table in ("bias", "factors"))
+        return Packed(weight, *(None if table is None else table[:-1].to(builder.device) for table in tables))
+
+    def maybe_make_prepare_finalize(self, *unused: Any, **also_unused: Any) -> None:
+        return None  # vLLM then gathers the tokens of data-parallel ranks itself
 
     def get_fused_moe_quant_config(self, layer: nn.Module) -> None:
         return None  # it describes weights to vLLM's own kernels
 
     def apply(self, layer: Any, x: Tensor, topk_weights: Tensor, topk_ids: Tensor, *unused: Any, **also_unused: Any) -> Tensor:
+        if self.moe_kernel is not None:
+            options = {name: getattr(layer, name) for name in _OF_A_MODULAR_CALL}
+            return self.moe_kernel.apply(x, layer.w13_weight, layer.w2_weight, topk_weights, topk_ids, **options)
         if layer.apply_router_weight_on_input:  # such models route a token to one expert
             return layer.routed(x * topk_weights.to(x.dtype), topk_ids, torch.ones_like(topk_weights))
         return layer.routed(x, topk_ids, topk_weights)

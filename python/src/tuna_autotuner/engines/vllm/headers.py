@@ -46,20 +46,27 @@ class Checkpoint:
     """`model` is a folder, or a name on the Hugging Face hub."""
 
     def __init__(self, model: str, revision: str | None) -> None:
-        source = Source(model, BESIDE_THE_CONFIG, revision=revision)
-        self.folder = source.folder
-        self.version = source.version()
+        self._source = Source(model, BESIDE_THE_CONFIG, revision=revision)
+        self.folder = self._source.folder
+        self.version = self._source.version()
         refuse_adapter(self.folder)
         settings = quantization_settings(self.folder)
         self.is_quantized = bool(settings)
         self.reader = Reader(settings)
         headers = get_safetensors_params_metadata(model, revision=revision)
-        if not headers:
-            raise ValueError(f"--quantization tuna reads only safetensors files, and found none in {model}")
         self._keep({name: _header(name, fields) for name, fields in headers.items() if name != "__metadata__"})
         self._stored_headers = self._headers
-        self._stored_names = self._names
+        self.stored_names = self._names
         self.has_cache_scales = any(map(_CACHE_SCALE.search, headers))
+
+    def has_changed(self) -> bool:
+        return bool(self._source.version() != self.version)
+
+    def forget_tensors(self) -> None:
+        """For a load format that does not give layers the checkpoint's own tensors."""
+        self._stored_headers = {}
+        self._keep({})
+        self.has_cache_scales = False
 
     def rename(self, mapper: Any) -> None:
         """Follows a model whose layers have other names in vLLM."""
@@ -76,7 +83,7 @@ class Checkpoint:
 
     def stored_under(self, module: str) -> list[str]:
         """The same for one module, by the name that the files give it."""
-        return names_under(self._stored_names, f"{module}.")
+        return names_under(self.stored_names, f"{module}.")
 
     def quantized_modules(self) -> Iterator[tuple[str, Header]]:
         """Yields each one's name in vLLM, with the header of its codes."""

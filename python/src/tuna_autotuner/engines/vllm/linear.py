@@ -19,6 +19,8 @@ from .builder import Builder
 from .headers import Stored
 from .inbox import Inbox
 from .rank import Rank
+from .saved import SAVED_WITH_ITS_GATE, describe_when_saved, restore
+from .shares import Share, noise, rounded
 
 
 @register_weight_loader_v2_supported_method
@@ -29,6 +31,7 @@ class TunaLinearMethod(LinearMethodBase):
         self._rank = rank
         self._prefix = prefix
         self._stored = stored
+        self.share: Share = {}
         self._gate: Gate | None = None
         self._on_fusing: Callable[[], None] = lambda: None
 
@@ -48,6 +51,8 @@ class TunaLinearMethod(LinearMethodBase):
         self._vllm_loader: Callable[..., None] = extra_weight_attrs["weight_loader"]
         self._inbox = Inbox(layer, self._stored, params_dtype)
         self._inbox.open(self._receive)
+        if self._rank.load_format == "dummy":
+            self.share["weight"] = noise(params_dtype, self._n, self._k)
         self._rank.expect({"n": self._n, "k": self._k}, functools.partial(self._list, layer))
 
     def _receive(self, name: str, param: nn.Parameter, loaded_weight: Tensor, loaded_shard_id: Hashable = None) -> None:
@@ -62,7 +67,9 @@ class TunaLinearMethod(LinearMethodBase):
     def process_weights_after_loading(self, layer: Any) -> None:
         pieces = self._build(layer, self._rank.builder)
         self._inbox.close()
+        self.share.clear()
         layer.weight = pieces
+        describe_when_saved(layer, self._prefix, self._rank.arch)
         if pieces.packed()[0].has_gate:
             self._on_fusing()
         self._rank.served(pieces.packed())
@@ -79,8 +86,21 @@ class TunaLinearMethod(LinearMethodBase):
 
     def _build(self, layer: Any, builder: Builder) -> "Pieces":
         with naming(self._prefix):
+            if self.share:
+                return self._from_share(builder)
             parts = {shard: builder.read(tensors, self._whole_k) for shard, tensors in self._inbox.received().items()}
             return _pieces(self._shares(layer, parts), builder, self._gate)
+
+    def _from_share(self, builder: Builder) -> "Pieces":
+        packed = restore(self.share, builder.packer)
+        if not packed:
+            return _pieces([rounded(self.share["weight"], builder)], builder, self._gate)
+        if self._gate is None and any(weight.has_gate for weight in packed.values()):
+            raise ValueError(SAVED_WITH_ITS_GATE)
+        on_card = {name: tensor.to(builder.device) for name, tensor in self.share.items() if name.endswith((".weight", "factors"))}
+        dense = {name.removesuffix(".weight"): _dense(tensor) for name, tensor in on_card.items() if name.endswith(".weight")}
+        pieces = {**packed, **dense}
+        return Pieces([pieces[name] for name in sorted(pieces)], on_card.get("weight.factors"))
 
     def _shares(self, layer: Any, parts: dict[Hashable, Quantized | Tensor]) -> list[Quantized | Tensor]:
         """Returns what this rank holds of each part, in the order of the layer's rows."""

@@ -11,12 +11,18 @@ from typing import Any
 from torch import Tensor
 from vllm.logger import init_logger
 from vllm.model_executor.model_loader.default_loader import DefaultModelLoader
+from vllm.model_executor.model_loader.dummy_loader import DummyModelLoader
 from vllm.model_executor.model_loader.runai_streamer_loader import RunaiModelStreamerLoader
+from vllm.model_executor.model_loader.sharded_state_loader import ShardedStateLoader
 
 from .config import TunaConfig
+from .experts import TunaExpertsMethod
 from .gate_fusion import offer_gates
 from .head import round_head
+from .linear import TunaLinearMethod
 from .options import STREAMING_FORMATS
+from .shares import handing_over
+from .sleep import keep_weights_in_sleep
 
 logger = init_logger("vllm.tuna")
 
@@ -24,20 +30,21 @@ logger = init_logger("vllm.tuna")
 @functools.cache
 def take_part_in_loading() -> None:
     DefaultModelLoader.get_all_weights = _widening(DefaultModelLoader.get_all_weights)
-    for loader_class in DefaultModelLoader, RunaiModelStreamerLoader:
+    for loader_class in DefaultModelLoader, RunaiModelStreamerLoader, DummyModelLoader, ShardedStateLoader:
         loader_class.load_weights = _loading(loader_class.load_weights)
+    keep_weights_in_sleep()
 
 
 def _rank_of(model: Any) -> Any:
     configs = (getattr(module, "quant_config", None) for module in model.modules())
-    return next((config.rank for config in configs if isinstance(config, TunaConfig)), None)
+    return next((config.rank for config in configs if isinstance(config, TunaConfig) and config.rank), None)
 
 
 def _widening(read: Callable[..., Any]) -> Callable[..., Any]:
     def read_and_widen(loader: Any, model_config: Any, model: Any) -> Iterator[tuple[str, Tensor]]:
         weights = read(loader, model_config, model)
         rank = _rank_of(model)
-        yield from weights if rank is None else rank.widened(weights, model_config.model)
+        yield from weights if rank is None else rank.widened(weights)
 
     return read_and_widen
 
@@ -49,14 +56,24 @@ def _loading(load: Callable[..., Any]) -> Callable[..., Any]:
             return load(loader, model, model_config)
         if loader.load_config.load_format in STREAMING_FORMATS:
             return _mapping(loader.load_config).load_weights(model, model_config)
+        if isinstance(loader, ShardedStateLoader):
+            _divert_shares(loader, model)
         loaded = load(loader, model, model_config)
-        if rank.may_fuse_gates:
+        rank.has_loaded = True
+        if not rank.has_adapters:  # one adds to a product before its gate
             offer_gates(model)
         if rank.head_target:
             round_head(rank, model, rank.head_target)
         return loaded
 
     return load_for_tuna
+
+
+def _divert_shares(loader: Any, model: Any) -> None:
+    methods = {name: getattr(layer, "quant_method", None) for name, layer in model.named_modules()}
+    shares = {name: method.share for name, method in methods.items() if isinstance(method, TunaLinearMethod | TunaExpertsMethod)}
+    read = loader.iterate_over_files
+    loader.iterate_over_files = lambda paths: handing_over(read(paths), shares)
 
 
 def _mapping(asked: Any) -> Any:

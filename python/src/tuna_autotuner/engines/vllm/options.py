@@ -11,11 +11,15 @@ from vllm.platforms import current_platform
 from tuna_bundle import Bundle, BundleError
 from tuna_torch.models.options import Options, variable
 
+from .config import NAME
+from .drafts import HEAD_METHODS
 from .headers import Checkpoint
 
 # These read the same files through buffers. The plugin keeps every tensor until it has tuned, so it would hold the whole model.
 STREAMING_FORMATS = ("fastsafetensors", "instanttensor", "runai_streamer")
-_LOAD_FORMATS = ("auto", "hf", "safetensors", *STREAMING_FORMATS)
+SHARE_FORMATS = ("dummy", "sharded_state")
+_LOAD_FORMATS = ("auto", "hf", "safetensors", *STREAMING_FORMATS, *SHARE_FORMATS)
+_EXCHANGE = "allgather_reducescatter"  # vLLM's default, and the only one that it offers to kernels besides its own
 
 
 @dataclass(frozen=True)
@@ -64,18 +68,19 @@ def refuse_unsupported(config: Any) -> None:
     """`config` is a VllmConfig."""
     offload = config.offload_config
     load_format = config.load_config.load_format
-    is_moe = config.model_config.is_moe
+    parallel = config.parallel_config
+    exchanges_tokens = config.model_config.is_moe and parallel.data_parallel_size > 1
+    drafting = config.speculative_config
     without = "leave the option out"
     # Each row: what is refused, whether it was asked for, and the way round it.
     unsupported = [
-        ("LoRA for a model with experts", is_moe and config.lora_config is not None, "merge the adapter into the checkpoint"),
         (f"--load-format {load_format}", load_format not in _LOAD_FORMATS, "leave the option out, and give safetensors files"),
         ("offloading weights to the host", offload.uva.cpu_offload_gb > 0 or offload.prefetch.offload_group_size > 0, without),
-        ("sleep mode (--enable-sleep-mode)", config.model_config.enable_sleep_mode, without),
         ("updating weights (--weight-transfer-config)", config.weight_transfer_config is not None, without),
-        ("experts with --data-parallel-size", is_moe and config.parallel_config.data_parallel_size > 1, "start more servers"),
-        ("moving experts between ranks (--enable-eplb)", config.parallel_config.enable_eplb, without),
-        ("a draft head such as EAGLE's", _has_a_head_on_tuna(config), 'give --speculative-config its own "quantization"'),
+        (f"--all2all-backend {parallel.all2all_backend}", exchanges_tokens and parallel.all2all_backend != _EXCHANGE, without),
+        ("moving experts between ranks (--enable-eplb)", parallel.enable_eplb, without),
+        (f"a draft of the method {drafting and drafting.method}", _has_an_unknown_draft(drafting), 'leave its "quantization" out'),
+        ("a checkpoint in an object store", bool(config.model_config.model_weights), "copy it to a folder"),
         # Each batch size has a config of its own, and they add in different orders.
         ("VLLM_BATCH_INVARIANT", os.environ.get("VLLM_BATCH_INVARIANT", "0") != "0", "unset it"),
     ]
@@ -84,18 +89,8 @@ def refuse_unsupported(config: Any) -> None:
         raise ValueError(f"--quantization tuna does not support {'; '.join(asked)}")
 
 
-def is_a_separate_draft(config: Any) -> bool:
-    """vLLM builds a draft that is a whole model with a VllmConfig of its own."""
-    drafting = config.speculative_config
-    return drafting is not None and drafting.method == "draft_model" and drafting.draft_model_config is config.model_config
-
-
-def _has_a_head_on_tuna(config: Any) -> bool:
-    """Such a head has a checkpoint of its own, whose tensors vLLM renames only as it loads them."""
-    drafting = config.speculative_config
+def _has_an_unknown_draft(drafting: Any) -> bool:
     draft = drafting and drafting.draft_model_config
-    # Methods with no model, such as n-grams, name the target as their draft.
-    if not draft or draft is config.model_config or drafting.method == "draft_model":
+    if not draft or draft is drafting.target_model_config:
         return False
-    is_in_the_checkpoint = drafting.method == "mtp" and draft.model == config.model_config.model
-    return not is_in_the_checkpoint and draft.quantization == config.model_config.quantization
+    return bool(draft.quantization == NAME and drafting.method not in ("draft_model", *HEAD_METHODS))

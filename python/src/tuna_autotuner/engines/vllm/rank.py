@@ -15,15 +15,18 @@ from tuna_bundle import Bundle, NotInBundleError
 from tuna_torch import Weight
 from tuna_torch.models.conversion import Target, choose_target
 from tuna_torch.models.listing import Listing
-from tuna_torch.models.targets import block_and_path, is_of_a_tower
 from tuna_torch.runtime.kernel import card_of, locate
 from tuna_torch.runtime.ops import ACTS
 from tuna_torch.runtime.packer import Packer
 
 from ...first_start import FirstStart
 from .builder import Builder
-from .headers import Checkpoint, Stored
-from .options import Settings, how_to_tune, is_a_separate_draft, refuse_unsupported, runs_in_pytorch, shapes_flags
+from .config import NAME
+from .drafts import Head, Role
+from .headers import Stored
+from .options import SHARE_FORMATS, Settings, how_to_tune, refuse_unsupported, runs_in_pytorch, shapes_flags
+from .saved import saved_prefixes
+from .shares import declared_format
 from .widening import Weights, widened
 
 logger = init_logger("vllm.tuna")  # vLLM prints only the loggers under its own name
@@ -34,24 +37,26 @@ ListLayer = Callable[[Builder, Listing], None]
 class Rank:
     """Made as the model's first layer is built, which is before any weight is read. A draft has its own."""
 
-    def __init__(self, checkpoint: Checkpoint, settings: Settings, is_a_predicting_block: bool) -> None:
-        self._config = get_current_vllm_config()
-        refuse_unsupported(self._config)
-        self.checkpoint = checkpoint
-        self._is_a_predicting_block = is_a_predicting_block
-        self._is_a_separate_draft = is_a_separate_draft(self._config)
-        self._is_draft = is_a_predicting_block or self._is_a_separate_draft
-        self.precedes_a_draft = False
-        self.has_a_draft = self._config.speculative_config is not None
-        # An adapter adds to a product before its gate.
-        self.may_fuse_gates = self._config.lora_config is None
+    def __init__(self, role: Role, settings: Settings) -> None:
+        self.config = get_current_vllm_config()
+        refuse_unsupported(self.config)
+        self.role = role
+        self.checkpoint = checkpoint = role.checkpoint
+        self._is_draft = role.is_draft
+        self.has_loaded = False
+        self.load_format = self.config.load_config.load_format
+        self.saved = self._check_files()
+        self._noise_format = self._format_for_noise(settings)
+        self.has_a_draft = self.config.speculative_config is not None
+        self.has_adapters = self.config.lora_config is not None
         self.head_target = None if self._is_draft else settings.options.head_target
-        self.dtype = self._config.model_config.dtype
+        self.dtype = self.config.model_config.dtype
         self._settings = settings
         self._options = settings.options
         self._rounding = settings.options.rounding(checkpoint.reader.settings)
         self._in_pytorch = runs_in_pytorch()
-        self.device = torch.device(self._config.load_config.device or "cpu") if self._in_pytorch else locate("cuda")
+        self.device = torch.device(self.config.load_config.device or "cpu") if self._in_pytorch else locate("cuda")
+        self.arch = 0 if self._in_pytorch else card_of(self.device).arch
         self._given = Bundle(settings.bundle_path) if settings.bundle_path else None
         self._families = self._given.families if self._given else []
         self.target = self._choose_target()
@@ -65,8 +70,27 @@ class Rank:
         self._shapes: list[dict[str, int]] = []
         self._has_checked_shapes = False
         self._served: Counter[str] = Counter()
-        self._blocks = {""}  # those that this rank builds, and whatever lies outside them
         self._claimed: set[str] = set()
+
+    def _check_files(self) -> set[str]:
+        """Returns the prefixes of the layers that a server has saved as it had packed them."""
+        names = self.checkpoint.stored_names
+        if not names and self.load_format != "dummy":
+            raise ValueError(f"--quantization tuna reads only safetensors files, and found none in {self.checkpoint.folder}")
+        if self.load_format in SHARE_FORMATS:
+            self.checkpoint.forget_tensors()
+        if self.load_format != "sharded_state":
+            return set()
+        saved = saved_prefixes(names)
+        if self.checkpoint.is_quantized and not saved:
+            raise ValueError("these shards are in the layout of vLLM's own kernels: save them with --quantization tuna")
+        if any(".rounded." in name for name in names):
+            raise ValueError("these shards were saved with TUNA_HEAD: save them without it, and set it when you serve them")
+        return saved
+
+    def _format_for_noise(self, settings: Settings) -> dict[str, Any]:
+        is_declared = self.load_format == "dummy" and self.checkpoint.is_quantized and not settings.options.format
+        return declared_format(self.checkpoint.folder) if is_declared else {}
 
     def _check_given_bundle(self) -> None:
         assert self._given is not None
@@ -80,33 +104,18 @@ class Rank:
         except NotInBundleError as error:
             raise self._misfit(str(error)) from None
 
-    def name_in_checkpoint(self, prefix: str) -> str:
-        """vLLM keeps a separate draft's layers apart from its target's by their names."""
-        return prefix.removeprefix("draft_model.") if self._is_a_separate_draft else prefix
-
-    def builds(self, prefix: str) -> None:
-        self._blocks.add(block_and_path(prefix)[0])
-
     def claim(self, stored: Stored) -> Stored:
         """Marks tensors as those of one of tuna's layers."""
         self._claimed.update(header.name for _, header in stored)
         return stored
 
-    def widened(self, weights: Weights, model: str) -> Weights:
-        """`model` is where the weights come from, which for a draft may be another checkpoint."""
+    def widened(self, weights: Weights) -> Weights:
         modules = []
-        for module, codes in self.checkpoint.quantized_modules() if model == self._config.model_config.model else ():
-            if codes.name not in self._claimed and self._loads(module):
+        for module, codes in self.checkpoint.quantized_modules():
+            if codes.name not in self._claimed and self.role.loads(module):
                 self.listing.leave(module)
                 modules.append(codes.name.rpartition(".")[0])
-        yield from widened(weights, self.checkpoint, modules, self.device)
-        self.precedes_a_draft = self.has_a_draft
-
-    def _loads(self, module: str) -> bool:
-        """vLLM drops the tensors of other pipeline stages' blocks. It may give those of a draft or a tower other names."""
-        if block_and_path(module)[0] in self._blocks:
-            return True
-        return "mtp" in module if self._is_a_predicting_block else is_of_a_tower(module)
+        return widened(weights, self.checkpoint, modules, self.device)
 
     def expect(self, shape: dict[str, int], list_layer: ListLayer) -> None:
         """Counts a layer that will be packed. A given bundle should have its shape."""
@@ -129,10 +138,10 @@ class Rank:
     def list_layers(self, remedy: str = "set TUNA_FORMAT") -> dict[str, Any]:
         """Call it once every layer has its tensors, and before any is packed."""
         packer = Packer(None, torch.device("meta"), self.dtype, in_pytorch=True)
-        builder = Builder(self.checkpoint.reader, self.target, packer, remedy, self._misfit)
+        builder = self._builder_for(packer, remedy)
         for list_layer in self._layers:
             list_layer(builder, self.listing)
-        return self.listing.as_json(self._config.model_config.hf_config.model_type, self._rounding)
+        return self.listing.as_json(self.config.model_config.hf_config.model_type, self._rounding)
 
     @functools.cached_property
     def builder(self) -> Builder:
@@ -141,20 +150,26 @@ class Rank:
         self._layers.clear()
         # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
         setting = "tuna_draft_bundle" if self._is_draft else "tuna_bundle"
-        self._config.additional_config[setting] = f"{bundle and bundle.digest} {self._settings.options}"
+        self.config.additional_config[setting] = f"{bundle and bundle.digest} {self._settings.options}"
         packer = Packer(bundle, self.device, self.dtype, self._rounding, in_pytorch=self._in_pytorch)
-        return Builder(self.checkpoint.reader, self.target, packer, "set TUNA_FORMAT", self._misfit)
+        return self._builder_for(packer, "set TUNA_FORMAT")
+
+    def _builder_for(self, packer: Packer, remedy: str) -> Builder:
+        return Builder(self.checkpoint.reader, self.target, packer, remedy, self._misfit, "block_rows" in self._noise_format)
 
     def _first_start(self) -> FirstStart:
-        config = self._config
+        config = self.config
         identity = [
             self.checkpoint.version,
             dataclasses.asdict(self._settings.options),
             [vllm.__version__, self.dtype, config.model_config.hf_config.to_dict()],
-            [config.parallel_config.rank, config.parallel_config.world_size, self._is_draft, self._shapes, self.may_fuse_gates],
+            self.load_format in SHARE_FORMATS and self.load_format,
+            [config.parallel_config.rank, config.parallel_config.world_size, self._is_draft, self._shapes, self.has_adapters],
         ]
         card = card_of(self.device)
         largest_batch = config.scheduler_config.max_num_batched_tokens
+        if config.model_config.is_moe:  # experts get the tokens of every replica
+            largest_batch *= config.parallel_config.data_parallel_size
         tune_time = self._settings.tune_time
         return FirstStart(
             "vllm", self.checkpoint.folder, identity, card, self.device.index or 0, tune_time, logger.info, largest_batch
@@ -179,6 +194,12 @@ class Rank:
         )
 
     def _choose_target(self) -> Target | None:
+        if self._noise_format:
+            return Target({name: value for name, value in self._noise_format.items() if name != "block_rows"}, ())
+        # vLLM gives some heads their target's config, although the user has not asked for that.
+        is_unasked = isinstance(self.role, Head) and self.config.speculative_config.draft_model_config.quantization != NAME
+        if self.saved or is_unasked:
+            return None
         try:
             variables = "TUNA_FORMAT and TUNA_GROUP"
             return choose_target(self._given, self.checkpoint.is_quantized, self._options.weights, variables, self._options.head)
@@ -190,7 +211,7 @@ class Rank:
     def _misfit(self, fault: str) -> NotInBundleError:
         if self._given is None:
             return NotInBundleError(fault)
-        parallel = self._config.parallel_config
+        parallel = self.config.parallel_config
         flags = ["--tp", str(parallel.tensor_parallel_size), "--act", ACTS[self.dtype]]
         if parallel.enable_expert_parallel:
             flags.append("--ep")
