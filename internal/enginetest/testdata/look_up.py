@@ -57,7 +57,7 @@ def sglang_configs(case):
         fused_moe_triton_config.get_moe_configs.cache_clear()
         fused_moe.fused_experts_impl(**layer_arguments(case))
         up, down, down_tma = stop.call_args.args[8:11]
-        of_later_releases = {"USE_TMA": argument for argument in stop.call_args.args[11:12] if isinstance(argument, bool)}
+        of_later_releases = {"USE_TMA": stop.call_args.args[11]} if hasattr(fused_moe, "_moe_support_tma") else {}
         return [up | {"down_USE_TMA": down_tma} | of_later_releases, down]
 
 

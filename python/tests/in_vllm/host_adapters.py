@@ -15,7 +15,9 @@ class HostAdapters(PunicaWrapperCPU):
         y += torch.cat([_product(x[:, None], *factors, ids) for factors in zip(a, b, strict=True)], -1)
         return None, ids, None, None
 
-    def add_lora_w2(self, y: Tensor, x: Tensor, a: Any, b: Any, gates: Tensor, _: Any, ids: Tensor, *rest: Any, **more: Any) -> None:
+    def add_lora_w2(
+        self, y: Tensor, x: Tensor, a: Any, b: Any, gates: Tensor, _: Any, ids: Tensor, *rest: Any, **more: Any
+    ) -> None:
         y += gates[..., None] * _product(x.unflatten(0, ids.shape), a[0], b[0], ids)
 
 

@@ -3,14 +3,12 @@
 import pytest
 
 pytest.importorskip("vllm")
-peft = pytest.importorskip("peft")
+pytest.importorskip("peft")
 
-import torch
+from additions import adapt_experts
 from agreement import assert_same_logits
-from expert_checkpoints import write_int4_mixtral
 from on_rank import Request
 from ranks import serve
-from safetensors.torch import load_file, save_file
 from test_adapters import adapt
 from transformers import AutoModelForCausalLM
 
@@ -25,21 +23,6 @@ def test_an_adapter_applies(kind, ranks, tmp_path) -> None:
     assert len(served[0].packed) >= 8
     without = serve(Request(quantised), ranks)[0].logits.float()
     assert (served[0].logits - without).norm() > 0.1 * without.norm()
-
-
-def adapt_experts(root):
-    """Writes an adapter for each expert's three matrices, and adds its products to the 16-bit checkpoint."""
-    write_int4_mixtral(root / "quantised", root / "plain")
-    merged = load_file(root / "plain/model.safetensors")
-    adapter = {}
-    for name in [name for name in merged if "experts" in name]:
-        n, k = merged[name].shape
-        factors = {"A": torch.randn(8, k) / k**0.5, "B": torch.randn(n, 8) / 4}
-        adapter |= {f"base_model.model.{name.removesuffix('weight')}lora_{key}.weight": f.half() for key, f in factors.items()}
-        merged[name] += (factors["B"] @ factors["A"]).half()
-    save_file(merged, root / "plain/model.safetensors")
-    peft.LoraConfig(r=8, lora_alpha=8, target_modules=["w1", "w2", "w3"]).save_pretrained(root / "adapter")
-    save_file(adapter, root / "adapter/adapter_model.safetensors")
 
 
 @pytest.mark.parametrize(("ranks", "expert_parallel"), [(1, False), (2, False), (2, True)])

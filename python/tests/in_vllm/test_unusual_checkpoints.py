@@ -9,7 +9,7 @@ from expert_checkpoints import write_gpt_oss
 from listed import load, shapes
 from on_rank import Request
 from ranks import listed, serve
-from small_models import small
+from small_models import HYBRIDS, small
 from transformers import AutoModelForCausalLM
 from unusual import FP8, UNUSUAL, fp8, write
 
@@ -51,13 +51,6 @@ def test_a_share_of_an_odd_width_runs_in_16_bits(tmp_path) -> None:
     assert served[0].log[-1].endswith("mlp.down_proj (2)")
     predicted = shapes((quantised / "config.json").rename(tmp_path / "alone.json"), "--for", "vllm", "--tp", "2")
     assert {row["name"] for row in predicted} == {"qkv", "attn_out", "mlp_in"}
-
-
-MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 32, "mamba_n_groups": 1, "mamba_d_state": 16, "mamba_chunk_size": 16}
-HYBRIDS = {
-    "granitemoehybrid": {**MAMBA, "layer_types": ["mamba", "attention"], "num_local_experts": 0, "shared_intermediate_size": 256},
-    "falcon_h1": {**MAMBA, "mamba_d_ssm": 256},
-}
 
 
 @pytest.mark.parametrize("model_type", HYBRIDS)

@@ -30,6 +30,11 @@ ARCHITECTURES: dict[str, dict[str, Any]] = {
         **{"first_k_dense_replace": 1, "num_key_value_heads": 4, "topk_method": "noaux_tc", "scoring_func": "sigmoid"},
     },
 }
+MAMBA = {"mamba_n_heads": 8, "mamba_d_head": 32, "mamba_n_groups": 1, "mamba_d_state": 16, "mamba_chunk_size": 16}
+HYBRIDS = {
+    "granitemoehybrid": {**MAMBA, "layer_types": ["mamba", "attention"], "num_local_experts": 0, "shared_intermediate_size": 256},
+    "falcon_h1": {**MAMBA, "mamba_d_ssm": 256},
+}
 
 
 def small(model_type: str, dtype: Any = torch.float16, **settings: Any) -> Any:
@@ -43,9 +48,12 @@ def small(model_type: str, dtype: Any = torch.float16, **settings: Any) -> Any:
     return model
 
 
-def tokenizer() -> Any:
-    words = Tokenizer(models.WordLevel({f"w{i}": i for i in range(WORDS)}, unk_token="w3"))
+def tokenizer(*special: str) -> Any:
+    """Any special tokens take the last places."""
+    vocabulary = [*(f"w{i}" for i in range(WORDS - len(special))), *reversed(special)]
+    words = Tokenizer(models.WordLevel({word: i for i, word in enumerate(vocabulary)}, unk_token="w3"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
+    words.add_special_tokens(list(special))
     return PreTrainedTokenizerFast(tokenizer_object=words, pad_token="w0", bos_token="w1", eos_token="w2")
 
 

@@ -97,7 +97,9 @@ class TunaLinearMethod(LinearMethodBase):
             return _pieces([rounded(self.share["weight"], builder)], builder, self._gate)
         if self._gate is None and any(weight.has_gate for weight in packed.values()):
             raise ValueError(SAVED_WITH_ITS_GATE)
-        on_card = {name: tensor.to(builder.device) for name, tensor in self.share.items() if name.endswith((".weight", "factors"))}
+        on_card = {
+            name: tensor.to(builder.device) for name, tensor in self.share.items() if name.endswith((".weight", "factors"))
+        }
         dense = {name.removesuffix(".weight"): _dense(tensor) for name, tensor in on_card.items() if name.endswith(".weight")}
         pieces = {**packed, **dense}
         return Pieces([pieces[name] for name in sorted(pieces)], on_card.get("weight.factors"))

@@ -79,7 +79,11 @@ def refuse_unsupported(config: Any) -> None:
         ("updating weights (--weight-transfer-config)", config.weight_transfer_config is not None, without),
         (f"--all2all-backend {parallel.all2all_backend}", exchanges_tokens and parallel.all2all_backend != _EXCHANGE, without),
         ("moving experts between ranks (--enable-eplb)", parallel.enable_eplb, without),
-        (f"a draft of the method {drafting and drafting.method}", _has_an_unknown_draft(drafting), 'leave its "quantization" out'),
+        (
+            f"a draft of the method {drafting and drafting.method}",
+            _has_an_unknown_draft(drafting),
+            'leave its "quantization" out',
+        ),
         ("a checkpoint in an object store", bool(config.model_config.model_weights), "copy it to a folder"),
         # Each batch size has a config of its own, and they add in different orders.
         ("VLLM_BATCH_INVARIANT", os.environ.get("VLLM_BATCH_INVARIANT", "0") != "0", "unset it"),
