@@ -14,11 +14,13 @@ from .settings import quantization_settings, read_json
 
 
 class Tensors(abc.ABC):
-    """They are mapped from their files, so one takes memory only when it is used."""
+    """One takes memory only when it is used."""
 
     config: Mapping[str, Any]
     settings: Mapping[str, Any]
     """Of its quantisation."""
+    is_mapped = False
+    """Whether a look at a tensor costs nothing."""
 
     def __init__(self, path: Path, names: Iterable[str]) -> None:
         self.path = path
@@ -50,6 +52,8 @@ class Tensors(abc.ABC):
 
 
 class Folder(Tensors):
+    is_mapped = True
+
     def __init__(self, path: Path) -> None:
         self.path = path
         if not (path / "config.json").is_file():

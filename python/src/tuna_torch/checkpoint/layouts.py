@@ -42,32 +42,41 @@ def from_gptq(
     attributes: dict[str, Any] = {"format": "int4", **({"group": group} if group else {})}
     tensors = {"weight": qweight, "scales": in_float16(scales)}
 
+    # Eight zero points of 8, as a word holds them. Unpacking them to see that would take much of a load's time.
+    all_eights = -0x77777778 if v2 else 0x77777777
+    if sym is False or not (qzeros == all_eights).all():
+        less_one = _zero_points_less_one(qzeros, n, v2)
+        symmetric = bool((less_one == 7).all())
+        if sym and not symmetric:
+            raise ValueError(f"sym is true, but not every zero point is 8: is v2={v2} right?")
+        if not symmetric or sym is False:
+            attributes["zeros"] = True
+            tensors["zero_points"] = join_nibbles(less_one, torch.int32)
+
+    return in_order_of(Quantized(n, k, attributes, tensors), g_idx, desc_act)
+
+
+def _zero_points_less_one(qzeros: Tensor, n: int, v2: bool) -> Tensor:
     if not v2:
         # The first format takes one from each nibble by one subtraction, so a zero point of 0 borrows from the next.
         qzeros = (qzeros.long() + 0x11111111).int()
-    less_one = (split_nibbles(qzeros)[:, :n] - 1) & 15
-    symmetric = bool((less_one == 7).all())
-    if sym and not symmetric:
-        raise ValueError(f"sym is true, but not every zero point is 8: is v2={v2} right?")
-    if not symmetric or sym is False:
-        attributes["zeros"] = True
-        tensors["zero_points"] = join_nibbles(less_one, torch.int32)
-
-    return in_order_of(Quantized(n, k, attributes, tensors), g_idx, desc_act)
+    return (split_nibbles(qzeros)[:, :n] - 1) & 15
 
 
 def in_order_of(weight: Quantized, g_idx: Tensor | None, desc_act: bool | None) -> Quantized:
     """Adds act-order, if `g_idx` scatters the groups or `desc_act` says that it may."""
     k = weight.k
     group = weight.attributes.get("group")
-    in_order = torch.arange(k, dtype=torch.int32, device=weight.tensors["scales"].device) // (group or k)
+    # On the host, where these few numbers need none of the card's kernels loaded.
+    in_order = torch.arange(k, dtype=torch.int32, device="cpu") // (group or k)
     g_idx = in_order if g_idx is None else g_idx.to(in_order)
     _expect("g_idx", g_idx, torch.int32, k)
-    if not torch.equal(g_idx.sort().values, in_order):
-        raise ValueError(f"g_idx must give each group {group or k} columns; a shard of an act-order weight along k does not")
     if torch.equal(g_idx, in_order) and not (desc_act and group):
         return weight
-    return Quantized(weight.n, k, {**weight.attributes, "act_order": True}, {**weight.tensors, "g_idx": g_idx})
+    if not torch.equal(g_idx.sort().values, in_order):
+        raise ValueError(f"g_idx must give each group {group or k} columns; a shard of an act-order weight along k does not")
+    tensors = {**weight.tensors, "g_idx": g_idx.to(weight.tensors["scales"].device)}
+    return Quantized(weight.n, k, {**weight.attributes, "act_order": True}, tensors)
 
 
 def _group(k: int, groups: int, stated: int | None) -> int:

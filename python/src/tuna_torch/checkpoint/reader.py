@@ -183,6 +183,8 @@ class Reader:
 
 def _moved(name: str, tensor: Tensor, device: torch.device) -> Tensor:
     """For the meta device, only the codes lose their values. The rest decide a weight's format, and whether it is sound."""
+    if name.endswith("g_idx"):  # which is checked on the host
+        return tensor
     return tensor.to(device) if device.type != "meta" or name in PACKED_CODES else tensor
 
 

@@ -1,6 +1,6 @@
 """Gives each of a model's weights in a kernel's format, from a checkpoint, one at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -8,12 +8,14 @@ import torch
 from ..checkpoint.folder import Tensors
 from ..checkpoint.layouts import from_ggml, from_mxfp4
 from ..checkpoint.reader import GGML_BLOCKS, Reader
+from ..checkpoint.uploads import Uploads
 from ..runtime.experts import stack_parts
 from ..runtime.packer import Unpacked
 from ..weights.quantized import Quantized, Values, stack
 from ..weights.slicing import join_rows
 from .conversion import Target, convert
 from .stored_names import Segment, Stack, StoredNames
+from .targets import block_and_path, is_of_a_tower
 
 
 class ModelReader:
@@ -25,6 +27,14 @@ class ModelReader:
         self.target = target
         self.device = device
         self.names = StoredNames(model, folder)
+        self._uploads = Uploads(self._in_blocks(), device)
+
+    def _in_blocks(self) -> Iterator[tuple[str, str, torch.Tensor]]:
+        """Yields the tensors that will most likely be packed."""
+        for name in sorted(self.folder.unread) if self.folder.is_mapped else ():
+            block, _ = block_and_path(name)
+            if block and not is_of_a_tower(name) and (self.target or not self.folder.is_plain(name)):
+                yield block, name, self.folder.peek(name)
 
     def linear(self, name: str, n: int, k: int, *, transposed: bool, has_bias: bool, may_round: bool) -> Unpacked | None:
         """Returns None for a layer that stays in 16 bits. Only a 16-bit weight is ever stored `transposed`."""
@@ -75,7 +85,7 @@ class ModelReader:
         prefix = f"{part.module}."
         # AutoGPTQ saves zeros for biases that the model does not have.
         names = [name for name in self.folder.suffixes(prefix) if not (has_bias and name == "bias")]
-        tensors = {name: self.folder.take(prefix + name) for name in names}
+        tensors = {name: self._uploads.take(prefix + name, self.folder.take(prefix + name)) for name in names}
         if "bias" in tensors and not tensors["bias"].any():
             del tensors["bias"]
         return tensors

@@ -22,6 +22,8 @@ def _has_zero_nibbles(weight: Quantized) -> bool:
 
 def take_rows(weight: Quantized, rows: Tensor) -> Quantized:
     """Takes them from a weight, or from each of a stack of experts."""
+    if torch.equal(rows, torch.arange(weight.n, device=rows.device)):
+        return weight
     tensors = dict(weight.tensors)
     for name in tensors.keys() - OF_ALL_ROWS:
         if name == "zero_points" and _has_zero_nibbles(weight):

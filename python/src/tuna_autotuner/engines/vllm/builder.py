@@ -11,6 +11,7 @@ from tuna_bundle import NotInBundleError
 from tuna_torch import Quantized, Weight
 from tuna_torch.checkpoint.alike import read_alike
 from tuna_torch.checkpoint.reader import Reader
+from tuna_torch.checkpoint.uploads import Uploads
 from tuna_torch.models.conversion import Target, convert
 from tuna_torch.runtime.gates import Gate
 from tuna_torch.runtime.packer import Packed, Packer, Unpacked
@@ -24,6 +25,7 @@ class Builder:
     reader: Reader
     target: Target | None
     packer: Packer
+    uploads: Uploads
     remedy: str
     misfit: Callable[[str], Exception]
     has_blocks_of_noise: bool = False
@@ -35,6 +37,7 @@ class Builder:
 
     def read(self, tensors: Mapping[str, Tensor], k: int) -> Quantized | Tensor:
         """Reads one module, whole. It stays a tensor if the checkpoint keeps it in 16 bits, beside others that it quantises."""
+        tensors = {name: self.uploads.take(id(tensor), tensor) for name, tensor in tensors.items()}
         part = self.reader.read(tensors, None, k, self.device)
         if isinstance(part, Values) and part.stored_as is None and self.target is None:
             return part.values.to(self.device, self.packer.dtype)

@@ -56,7 +56,7 @@ class TunaLinearMethod(LinearMethodBase):
         self._rank.expect({"n": self._n, "k": self._k}, functools.partial(self._list, layer))
 
     def _receive(self, name: str, param: nn.Parameter, loaded_weight: Tensor, loaded_shard_id: Hashable = None) -> None:
-        self._rank.check_shapes()
+        self._rank.receive(self._prefix, loaded_weight)
         self._inbox.parts[loaded_shard_id][name] = loaded_weight
 
     def offer_gate(self, gate: Gate, on_fusing: Callable[[], None]) -> None:

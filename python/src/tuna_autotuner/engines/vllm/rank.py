@@ -13,8 +13,10 @@ from vllm.logger import init_logger
 
 from tuna_bundle import Bundle, NotInBundleError
 from tuna_torch import Weight
+from tuna_torch.checkpoint.uploads import Uploads
 from tuna_torch.models.conversion import Target, choose_target
 from tuna_torch.models.listing import Listing
+from tuna_torch.models.targets import block_and_path
 from tuna_torch.runtime.kernel import card_of, locate
 from tuna_torch.runtime.ops import ACTS
 from tuna_torch.runtime.packer import Packer
@@ -70,6 +72,7 @@ class Rank:
         self._shapes: list[dict[str, int]] = []
         self._has_checked_shapes = False
         self._served: Counter[str] = Counter()
+        self._arrived: list[tuple[str, int, torch.Tensor]] = []
         self._claimed: set[str] = set()
 
     def _check_files(self) -> set[str]:
@@ -117,6 +120,13 @@ class Rank:
                 modules.append(codes.name.rpartition(".")[0])
         return widened(weights, self.checkpoint, modules, self.device)
 
+    def receive(self, prefix: str, tensor: torch.Tensor) -> None:
+        """Notes a tensor that a linear layer will read, so that it can be on the card by then."""
+        self.check_shapes()
+        block, _ = block_and_path(prefix)
+        if block:
+            self._arrived.append((block, id(tensor), tensor))
+
     def expect(self, shape: dict[str, int], list_layer: ListLayer) -> None:
         """Counts a layer that will be packed. A given bundle should have its shape."""
         self._shapes.append(shape)
@@ -147,15 +157,20 @@ class Rank:
     def builder(self) -> Builder:
         """The first layer to be packed asks for it. So a first start tunes while the weights are still on the host."""
         bundle = self._given if self._given or self._in_pytorch else self._first_start().bundle(self.list_layers)
-        self._layers.clear()
         # vLLM keeps compiled graphs under a hash of its config, and a graph names this bundle's weights.
         setting = "tuna_draft_bundle" if self._is_draft else "tuna_bundle"
         self.config.additional_config[setting] = f"{bundle and bundle.digest} {self._settings.options}"
         packer = Packer(bundle, self.device, self.dtype, self._rounding, in_pytorch=self._in_pytorch)
-        return self._builder_for(packer, "set TUNA_FORMAT")
+        builder = self._builder_for(packer, "set TUNA_FORMAT")
+        self._layers.clear()
+        self._arrived.clear()
+        return builder
 
     def _builder_for(self, packer: Packer, remedy: str) -> Builder:
-        return Builder(self.checkpoint.reader, self.target, packer, remedy, self._misfit, "block_rows" in self._noise_format)
+        uploads = Uploads(self._arrived, packer.device)
+        return Builder(
+            self.checkpoint.reader, self.target, packer, uploads, remedy, self._misfit, "block_rows" in self._noise_format
+        )
 
     def _first_start(self) -> FirstStart:
         config = self.config
