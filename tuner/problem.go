@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -186,7 +187,7 @@ func (p *problem) open() (err error) {
 	if err != nil {
 		return err
 	}
-	p.search, err = search.New(p.run.Strategy, p.space, p.run.Seed)
+	p.search, err = search.New(cmp.Or(p.Task.Strategy, p.run.Strategy), p.space, p.run.Seed)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package tuner
 import (
 	"context"
 	"slices"
+
+	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
 // Suggester is an Evaluator that knows configs which a winner should not lose to, such as those in use today.
@@ -20,6 +22,13 @@ type Comparer interface {
 }
 
 func (p *problem) askWhatIsUntuned(ctx context.Context) ([]Values, error) {
+	if p.Task.Untuned != nil {
+		var trials []paramstore.Trial
+		for _, t := range p.trials {
+			trials = append(trials, t.Trial)
+		}
+		return p.Task.Untuned(trials), nil
+	}
 	if comparer, compares := p.card.Evaluator.(Comparer); compares {
 		return comparer.Untuned(ctx, p.Task)
 	}

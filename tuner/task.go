@@ -23,7 +23,10 @@ type Task struct {
 	Legal      func(Values) bool            // whether a config can run, restricted or not
 	Batch      int                          // configs that an adaptive search tries at once, if more than its usual few
 	Predict    func(*search.Space) []Values // if set, it gives configs to try before the default, the likeliest first
-	Compiler   Compiler                     // if set, spare cores compile ahead
+	Strategy   string                       // if set, it takes the place of the run's
+	// Untuned, if set, is given the trials at the finals. It takes the place of the evaluator's, as a Comparer.
+	Untuned  func([]paramstore.Trial) []Values
+	Compiler Compiler // if set, spare cores compile ahead
 }
 
 // NewTask returns the task of tuning a kernel's problem for a kind of card, with the parameters in

@@ -5,7 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+	"syscall"
+
+	"golang.org/x/term"
 
 	"github.com/tuna-autotuner/tuna/internal/commands/bench"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
@@ -42,6 +46,17 @@ func (a *app) print(out output, asJSON bool) error {
 		return a.printJSON(out)
 	}
 	return out.Text(printable.Writer(a.stdout))
+}
+
+// programsStdout is where a user's program prints. That is never where a script reads tuna's JSON.
+func (a *app) programsStdout(asJSON bool) io.Writer {
+	switch {
+	case asJSON:
+		return a.stderr
+	case term.IsTerminal(syscall.Stdout):
+		return os.Stdout // and not the filter that tuna's own text goes through
+	}
+	return a.stdout
 }
 
 // watchUpgrade returns a function that says so if the store has changed its format since this call.

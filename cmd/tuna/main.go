@@ -60,7 +60,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 	var stop shutdown.Interrupt
 	switch {
-	case errors.As(context.Cause(ctx), &stop):
+	case errors.As(context.Cause(ctx), &stop), errors.As(err, &stop):
 		a.note("tuna: %v", stop)
 		return stop.Status()
 	case err == nil:

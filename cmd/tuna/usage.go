@@ -32,10 +32,30 @@ func explainArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 		switch {
 		case check == nil || check(cmd, args) == nil:
 			return nil
+		case cmd.Annotations[takesCommand] != "":
+			return check(cmd, args)
 		case cmd.Use == cmd.Name(): // its usage line names no argument
 			return fmt.Errorf("%s takes only flags, and %q is not one", cmd.Name(), args[0])
 		}
 		return fmt.Errorf("wrong number of arguments (%d); the usage is: %s", len(args), cmd.UseLine())
+	}
+}
+
+// takesCommand is the annotation of a command whose arguments are another's.
+const takesCommand = "takes a command"
+
+// takeCommand has a command take a user's command line after "--".
+func takeCommand(cmd *cobra.Command, required bool) {
+	cmd.Annotations = map[string]string{takesCommand: "yes"}
+	cmd.Flags().SetInterspersed(false) // so that without "--", the program's flags are not taken for tuna's
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && (required || cmd.ArgsLenAtDash() == 0):
+			return fmt.Errorf("the command is missing, as in: tuna %s -- python train.py", cmd.Name())
+		case len(args) > 0 && !required && cmd.ArgsLenAtDash() != 0:
+			return fmt.Errorf("%s takes only flags, and %q is not one; a program to tune goes after --", cmd.Name(), args[0])
+		}
+		return nil
 	}
 }
 

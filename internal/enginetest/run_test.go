@@ -12,6 +12,7 @@ import (
 
 	evaluator "github.com/tuna-autotuner/tuna/internal/evaluate/python"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/kernels"
 )
 
@@ -51,7 +52,7 @@ func TestTheToolchainNamesTheEngine(t *testing.T) {
 		script := "import importlib.metadata, sys; print(importlib.metadata.version(sys.argv[1]), end='')"
 		release := string(ok(exec.CommandContext(t.Context(), python, "-c", script, engine).Output()))
 		kernel := ok(kernels.Load(engine + "-moe"))
-		backend, err := evaluator.Open(t.Context(), []*manifest.Kernel{kernel}, nil, []int{h100.Arch})
+		backend, err := evaluator.Open(t.Context(), []*manifest.Kernel{kernel}, nil, []gpus.Spec{h100}, nil)
 		must(t, err)
 		defer backend.Close()
 		wantText(t, backend.Toolchain(kernel), engine+" "+release+",", "triton ", "imported kernels ")

@@ -36,6 +36,9 @@ func (k *Kernel) HasHash(hash string) bool { return slices.Contains(k.Hashes(), 
 // hash covers the sources, options, buffers and launches, with definitions written out. Parameters'
 // values, defaults and constraints are left out, so that changing the space keeps every trial.
 func (k *Kernel) hash(ofSource func(*plan.Source) string) string {
+	if recorded := k.Recorded(); recorded != nil {
+		return recorded.Source
+	}
 	h := hasher{sum: sha256.New(), definitions: &expr.Scope{Definitions: k.Rules.Let}}
 	h.add(k.options, k.tolerance)
 	if k.Python != nil {

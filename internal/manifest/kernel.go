@@ -88,7 +88,7 @@ func Load(file string) (*Kernel, error) {
 func IsManifest(root yamlnode.Node) bool {
 	top, _ := root.Record()
 	has := func(key string) bool { return !top[key].Absent() }
-	return !has("shapes") && slices.ContainsFunc([]string{"launches", "source", "python", "extends", "ConfigurationSpace"}, has)
+	return !has("shapes") && slices.ContainsFunc([]string{"launches", "source", "python", "recorded", "extends", "ConfigurationSpace"}, has)
 }
 
 // Runnable returns nil, or why the kernel's space can be counted but not tuned.

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	pythonKeys = "python cold writes timeout"
+	pythonKeys = "python recorded cold writes timeout"
 	cudaKeys   = "source compiler options layout cublas defines buffers setup prepare reference launches"
 
 	defaultTimeoutSeconds = 10
@@ -32,6 +32,7 @@ type PythonSource struct {
 	Path     []string          // folders to import from
 	Files    map[string][]byte // Main, and all that it imports from Path
 	Embedded bool              // the files are not on disk
+	Recorded *Recorded         // set in place of those four, for a kernel from a capture
 
 	Cold    []string      // keys of setup's dict; nil for every tensor
 	Writes  []string      // likewise; nil for those that the default config writes
@@ -64,6 +65,9 @@ func (in *Instance) PythonSetup() (PythonSetup, error) {
 	setup := PythonSetup{Problem: rules.Values{}, Flops: p.number(k.flops, 0), Bytes: p.number(k.bytes, 0), BytesIn: k.bytesIn}
 	for _, name := range k.Rules.Keys() {
 		setup.Problem[name] = p.scope.Values[name]
+	}
+	if recorded := k.Recorded(); recorded != nil {
+		setup.Problem["recorded in"] = recorded.Folder
 	}
 	if k.tolerance.absent() {
 		return setup, p.err

@@ -13,6 +13,10 @@ import (
 // readManifest reads a manifest in tuna's own format.
 func (l *loader) readManifest(root yamlnode.Node) {
 	doc := l.document(root, 0)
+	if !doc.values["recorded"].Absent() {
+		l.readRecordedManifest(doc)
+		return
+	}
 	if !doc.values["python"].Absent() {
 		l.readPythonManifest(doc)
 		return

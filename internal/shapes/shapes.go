@@ -22,6 +22,9 @@ import (
 // MaxProblems is the most problems that a file can sweep.
 const MaxProblems = 10_000
 
+// CaptureFile is the shapes file in a folder of `tuna capture`.
+const CaptureFile = "launches.yaml"
+
 const version = 1
 
 //go:embed builtin
@@ -89,7 +92,9 @@ func (r *reader) open(file *File, path string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.openBuiltin(file, path)
 	}
-	if err == nil && info.IsDir() {
+	if IsCapture(path) {
+		path = filepath.Join(path, CaptureFile)
+	} else if err == nil && info.IsDir() {
 		return r.openKernel(file, path)
 	}
 	text, err := input.ReadFile(path, yamlnode.MaxBytes)
@@ -139,4 +144,10 @@ func (r *reader) openKernel(file *File, ref string) error {
 
 func isBuiltinKernel(ref string) bool {
 	return slices.Contains(kernels.Builtins(), strings.ToLower(ref))
+}
+
+// IsCapture reports whether a path is a folder of `tuna capture`.
+func IsCapture(path string) bool {
+	_, err := os.Stat(filepath.Join(path, CaptureFile))
+	return err == nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -38,7 +39,7 @@ func OnSignal(farewell func(Interrupt)) context.Context {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	go func() {
-		interrupt := Interrupt{Signal: (<-signals).(syscall.Signal)}
+		interrupt := Interrupt{Signal: firstUndiverted(signals)}
 		// Repeats are ignored at first, since timeout(1) signals both the process and its group.
 		time.AfterFunc(grace, func() { signal.Stop(signals) })
 		cancel(interrupt)
@@ -48,6 +49,31 @@ func OnSignal(farewell func(Interrupt)) context.Context {
 		os.Exit(interrupt.Status())
 	}()
 	return ctx
+}
+
+// diverted takes the signals while it is set.
+var diverted atomic.Pointer[chan syscall.Signal]
+
+// Divert has signals go to the caller, and end nothing, until restore is called.
+func Divert() (_ <-chan syscall.Signal, restore func()) {
+	const room = 4
+	signals := make(chan syscall.Signal, room)
+	diverted.Store(&signals)
+	return signals, func() { diverted.Store(nil) }
+}
+
+func firstUndiverted(signals <-chan os.Signal) syscall.Signal {
+	for {
+		received := (<-signals).(syscall.Signal)
+		elsewhere := diverted.Load()
+		if elsewhere == nil {
+			return received
+		}
+		select {
+		case *elsewhere <- received:
+		default: // it has enough of them
+		}
+	}
 }
 
 // Saving runs save, and keeps a signal from ending the process meanwhile, however slow the disk is.

@@ -69,7 +69,7 @@ func Open(ctx context.Context, r Request) (*Session, error) {
 		}
 	}
 	s.card = evaluate.NewCard(s.Device)
-	on := backends.Target{Driver: s.Device.Driver, Archs: []int{s.Device.Arch}, Cards: []*evaluate.Card{s.card}}
+	on := backends.Target{Driver: s.Device.Driver, Kinds: []gpus.Spec{evaluate.Spec(s.Device)}, Cards: []*evaluate.Card{s.card}}
 	s.backend, err = backends.Open(ctx, used, on)
 	if err != nil {
 		return nil, err

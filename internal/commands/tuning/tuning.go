@@ -4,6 +4,10 @@ package tuning
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -11,6 +15,7 @@ import (
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/evaluate/backends"
+	"github.com/tuna-autotuner/tuna/internal/evaluate/python"
 	"github.com/tuna-autotuner/tuna/internal/prior"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
 	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
@@ -35,6 +40,9 @@ type Request struct {
 	Prior   *prior.Prior // the user's, or nil
 	NoPrior bool         // leaves out the shipped one
 
+	Widen     bool              // a recorded kernel with an autotuner also tries the products of its author's values
+	Compilers *python.Compilers // set if some are at work on the recorded kernels already
+
 	Store   string
 	Options tuner.Options // Start sets Deadline, Parallel and Cores
 	Began   time.Time     // the budget also pays for reading the shapes
@@ -55,6 +63,26 @@ type Run struct {
 	runners []evaluate.Runner
 	backend evaluate.Backend // nil in a replay, as is meter
 	meter   *meter
+}
+
+// CheckPlace returns what would stop any run on those cards and that store. A program may take long to record.
+func CheckPlace(gpu, store string, dryRun bool) error {
+	if dryRun {
+		for word := range strings.SplitSeq(gpu, ",") {
+			if _, err := kindsNamed(word); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if _, err := evaluate.Choose(gpu); err != nil {
+		return err
+	}
+	if _, err := paramstore.VersionOf(store); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	_, err := os.Stat(filepath.Dir(store))
+	return err
 }
 
 // Start prepares a run. The caller then calls Tune, or Compile for a dry run, and lastly Close.
@@ -87,7 +115,7 @@ func (r *Run) Tune(ctx context.Context, observe func(tuner.Result)) ([]tuner.Res
 	r.recordUses()
 	options := r.Options
 	options.Observe = observe
-	return tuner.Run(ctx, store, r.cards, r.Tasks, options)
+	return r.tuneInTurn(ctx, store, options)
 }
 
 // recordUses has the store remember which model each problem is for, so that a report can total it.
@@ -147,12 +175,9 @@ func (r *Run) shardJobs() []shapes.Job {
 
 // openBackend starts the compilers for r.Kinds, and gives every job to each kind as a task.
 func (r *Run) openBackend(ctx context.Context, cards []*evaluate.Card) error {
-	target := backends.Target{Cards: cards}
+	target := backends.Target{Cards: cards, Kinds: r.Kinds, Compilers: r.Compilers}
 	if len(cards) > 0 {
 		target.Driver = cards[0].Device.Driver
-	}
-	for _, kind := range r.Kinds {
-		target.Archs = append(target.Archs, kind.Arch)
 	}
 	jobs := r.shardJobs()
 	backend, err := backends.Open(ctx, shapes.Kernels(jobs), target)
@@ -166,6 +191,7 @@ func (r *Run) openBackend(ctx context.Context, cards []*evaluate.Card) error {
 			task := tuner.NewTask(job.Kernel, job.Problem, job.Only, kind, backend.Toolchain(job.Kernel))
 			task.About.Name = job.Name
 			task.About.Count = job.Count
+			r.searchAuthorsConfigs(task, job.Only)
 			r.Tasks = append(r.Tasks, task)
 		}
 	}

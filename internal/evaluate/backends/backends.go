@@ -9,6 +9,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate/python"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
@@ -16,8 +17,10 @@ import (
 // Target is what the compiled code must run on.
 type Target struct {
 	Driver cuda.Version // 0 for any
-	Archs  []int
+	Kinds  []gpus.Spec
 	Cards  []*evaluate.Card // those that will run it; none in a dry run
+
+	Compilers *python.Compilers // set if some are at work already
 }
 
 // kind is one backend, and the kernels that it takes.
@@ -30,12 +33,16 @@ type kind struct {
 var kinds = []kind{{
 	takes: func(k *manifest.Kernel) bool { return k.Python != nil },
 	open: func(ctx context.Context, taken []*manifest.Kernel, target Target) (evaluate.Backend, error) {
-		return python.Open(ctx, taken, target.Cards, target.Archs)
+		return python.Open(ctx, taken, target.Cards, target.Kinds, target.Compilers)
 	},
 }, {
 	takes: func(*manifest.Kernel) bool { return true },
 	open: func(ctx context.Context, taken []*manifest.Kernel, target Target) (evaluate.Backend, error) {
-		return runner.OpenBackendFor(ctx, taken, target.Driver, target.Archs...)
+		var archs []int
+		for _, kind := range target.Kinds {
+			archs = append(archs, kind.Arch)
+		}
+		return runner.OpenBackendFor(ctx, taken, target.Driver, archs...)
 	},
 }}
 

@@ -7,9 +7,11 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,16 +19,19 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/gpu/interpreter"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
 
 // Backend implements evaluate.Backend.
 type Backend struct {
-	python    *interpreter.Interpreter
-	compilers compilers
-	versions  map[*manifest.Kernel]string
-	cards     []*evaluate.Card // none in a dry run
+	python        *interpreter.Interpreter
+	compilers     *Compilers
+	ownsCompilers bool
+	versions      map[*manifest.Kernel]string
+	recorded      *manifest.Kernel // the first from a capture, whose hosts serve them all
+	cards         []*evaluate.Card // none in a dry run
 
 	mutex    sync.Mutex
 	hosts    map[place]*host
@@ -34,24 +39,36 @@ type Backend struct {
 	watched  *runner  // for Once
 }
 
-// place is a kernel on a card, or in a dry run for an architecture.
+// place is a kernel on a card, or in a dry run for a kind of card.
 type place struct {
 	kernel *manifest.Kernel
 	card   *evaluate.Card
-	arch   int
+	kind   gpus.Spec
 }
 
 // Open imports each kernel's file, to learn the versions that its times depend on. An import can take
 // many seconds, so it is made on the first of the cards, whose runner goes on with that process. With no
-// cards it is made for a dry run on the first of archs.
-func Open(ctx context.Context, kernels []*manifest.Kernel, cards []*evaluate.Card, archs []int) (*Backend, error) {
-	python, err := findInterpreter()
+// cards it is made for a dry run on the first of kinds. Compilers that are given stay the caller's to close.
+func Open(ctx context.Context, kernels []*manifest.Kernel, cards []*evaluate.Card, kinds []gpus.Spec, compilers *Compilers) (*Backend, error) {
+	b := &Backend{versions: map[*manifest.Kernel]string{}, cards: cards, hosts: map[place]*host{}}
+	b.compilers = cmp.Or(compilers, &Compilers{})
+	b.ownsCompilers = compilers == nil
+	ofProgram := ""
+	if at := slices.IndexFunc(kernels, isRecorded); at >= 0 {
+		b.recorded = kernels[at]
+		ofProgram = b.recorded.Recorded().Interpreter
+	}
+	python, err := findInterpreter(ofProgram)
 	if err != nil {
 		return nil, err
 	}
-	b := &Backend{python: python, versions: map[*manifest.Kernel]string{}, cards: cards, hosts: map[place]*host{}}
+	b.python = python
 	for _, k := range kernels {
-		first := place{kernel: k, arch: archs[0]}
+		if isRecorded(k) && k != b.recorded {
+			b.versions[k] = b.versions[b.recorded]
+			continue
+		}
+		first := place{kernel: k, kind: kinds[0]}
 		if len(cards) > 0 {
 			first = place{kernel: k, card: cards[0]}
 		}
@@ -65,22 +82,30 @@ func Open(ctx context.Context, kernels []*manifest.Kernel, cards []*evaluate.Car
 	return b, nil
 }
 
+func isRecorded(k *manifest.Kernel) bool { return k.Recorded() != nil }
+
 // host returns the host for a place. Its process starts when it is first needed.
 func (b *Backend) host(at place) *host {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	if isRecorded(at.kernel) {
+		at.kernel = b.recorded
+	}
 	if b.hosts[at] != nil {
 		return b.hosts[at]
 	}
-	h := &host{kernel: at.kernel, compilers: &b.compilers, card: at.card}
+	h := &host{kernel: at.kernel, compilers: b.compilers, card: at.card}
 	h.process = process{Program: b.python.Program("host")}
 	if at.card == nil {
 		h.card = evaluate.NewCard(cuda.Device{}) // only for taking turns
-		h.settings = loadRequest{Purpose: toDryRun, Arch: at.arch}
+		h.settings = loadRequest{Purpose: toDryRun, Card: at.kind}
 		h.process.Environment = []string{interpreter.NoGPU}
 	} else {
 		h.settings = loadRequest{Purpose: toTime, L2: at.card.Device.L2}
 		h.process.Environment = []string{onlyVisible(at.card.Device)}
+	}
+	if isRecorded(at.kernel) {
+		h.process.Environment = append(h.process.Environment, noInterpreting)
 	}
 	b.hosts[at] = h
 	return h
@@ -104,7 +129,7 @@ func (b *Backend) CompileSetup(context.Context, int, *manifest.Instance) error {
 // Compile compiles a config's Triton launches in a dry run. With a card it does nothing, because there
 // only the card's host knows what a call launches, and its runner compiles ahead by itself.
 func (b *Backend) Compile(
-	ctx context.Context, arch int, in *manifest.Instance, config rules.Values,
+	ctx context.Context, _ int, in *manifest.Instance, config rules.Values,
 ) (most plan.Resources, _ error) {
 	if len(b.cards) > 0 {
 		return most, nil
@@ -116,7 +141,7 @@ func (b *Backend) Compile(
 	if err := p.check(config); err != nil {
 		return most, err
 	}
-	answer, err := b.host(place{kernel: in.Kernel, arch: arch}).run(ctx, p, runRequest{Configs: []values{values(config)}})
+	answer, err := b.host(place{kernel: in.Kernel, kind: in.GPU}).run(ctx, p, runRequest{Configs: []values{values(config)}})
 	if err != nil {
 		return most, err
 	}
@@ -159,5 +184,7 @@ func (b *Backend) Close() {
 	for _, h := range b.hosts {
 		h.close()
 	}
-	b.compilers.close()
+	if b.ownsCompilers {
+		b.compilers.Close()
+	}
 }

@@ -33,7 +33,7 @@ func kernelOf(t *testing.T, code string) *manifest.Kernel {
 func dryRun(t *testing.T, k *manifest.Kernel, gpu string) (*fixture, *manifest.Instance) {
 	t.Helper()
 	spec, _ := gpus.Find(gpu)
-	backend, err := Open(t.Context(), []*manifest.Kernel{k}, nil, []int{spec.Arch})
+	backend, err := Open(t.Context(), []*manifest.Kernel{k}, nil, []gpus.Spec{spec}, nil)
 	ok(t, err)
 	t.Cleanup(backend.Close)
 	in, err := k.Bind(must(k.Rules.Problem(nil)), spec)
@@ -61,7 +61,7 @@ func expectMistake(t *testing.T, err error, texts ...string) {
 
 func openingError(t *testing.T, code string) error {
 	t.Helper()
-	backend, err := Open(t.Context(), []*manifest.Kernel{kernelOf(t, code)}, nil, []int{90})
+	backend, err := Open(t.Context(), []*manifest.Kernel{kernelOf(t, code)}, nil, []gpus.Spec{{Arch: 90}}, nil)
 	if err == nil {
 		backend.Close()
 	}
@@ -240,7 +240,7 @@ def call(inputs, config):
 	f.expect("a failure there", f.compile(in, "x=2"), plan.FailCompile, "it is odd")
 }
 
-func TestALeftoverAutotuneOrAMissingReturnIsAMistakeInADryRun(t *testing.T) {
+func TestAKernelMayKeepItsAutotunerInADryRun(t *testing.T) {
 	need(t, "torch", "triton")
 	f, in := dryRun(t, kernelOf(t, `import torch, triton, triton.language as tl
 
@@ -248,7 +248,7 @@ func TestALeftoverAutotuneOrAMissingReturnIsAMistakeInADryRun(t *testing.T) {
 def fill(out, x: tl.constexpr = 8, SIZE: tl.constexpr = 8):
     tl.store(out + tl.arange(0, SIZE), x)
 
-leftover = triton.autotune([triton.Config({"x": 8})], key=[])(fill)
+kept = triton.autotune([triton.Config({"x": 8})], key=[])(fill)
 helper = triton.autotune(
     [triton.Config({"SIZE": size}) for size in (7, 8, 4)],
     key=[],
@@ -258,18 +258,20 @@ helper = triton.autotune(
 def setup(problem, device): return {"out": torch.empty(8, device=device)}
 def call(inputs, config):
     out, x = inputs["out"], config["x"]
-    (helper if x <= 2 else leftover)[(1,)](out, **({} if x == 3 else config))
+    (helper if x <= 2 else kept)[(1,)](out, **({} if x == 3 else config))
     return None if x == 2 else out
 `), "a100")
 	f.expect("a decorator that sets other parameters", f.compile(in, "x=1"), "")
 	if f.backend.Compiled() != 1 {
 		t.Errorf("%d of the decorator's configs were compiled", f.backend.Compiled())
 	}
-	const leftover = "fill still has @triton.autotune, which sets x"
-	for config, text := range map[string]string{"x=2": "call must return its output", "x=3": leftover, "x=4": leftover} {
-		_, err := f.backend.Compile(t.Context(), in.GPU.Arch, in, configs(in, config)[0])
-		expectMistake(t, err, text)
+	f.expect("the manifest's value in place of the decorator's", f.compile(in, "x=3"), "")
+	f.expect("that value passed as well", f.compile(in, "x=4"), "")
+	if f.backend.Compiled() != 3 {
+		t.Errorf("%d kernels were compiled for three values", f.backend.Compiled())
 	}
+	_, err := f.backend.Compile(t.Context(), in.GPU.Arch, in, configs(in, "x=2")[0])
+	expectMistake(t, err, "call must return its output")
 }
 
 func TestToolchainFollowsImportedKernelsAndTheEngine(t *testing.T) {
@@ -339,7 +341,7 @@ func TestGPUPythonParts(t *testing.T) { pythonParts(t, onlyVisible(onGPU(t))) }
 
 func pythonParts(t *testing.T, visible string) {
 	need(t, "torch")
-	python, err := findInterpreter()
+	python, err := findInterpreter("")
 	ok(t, err)
 	cmd := exec.Command(realPython, filepath.Join(scratch, "parts.py"))
 	cmd.Env = append(os.Environ(), visible, "PYTHONPATH="+python.Packages)

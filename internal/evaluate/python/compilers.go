@@ -21,13 +21,19 @@ const (
 	compilerBytes = 640 << 20
 )
 
+// noInterpreting is for a program that was recorded in Triton's interpreter, from the same shell.
+const noInterpreting = "TRITON_INTERPRET=0"
+
 var errNotPortable = errors.New("the launch cannot be compiled outside the process that made it")
 
-// compilers fill Triton's cache, each in a process that sees no GPU. They are safe for concurrent use.
-type compilers struct {
+// Compilers fill Triton's cache, each in a process that sees no GPU. They are safe for concurrent use,
+// and the zero value is ready.
+type Compilers struct {
+	starting sync.Once
 	idle     chan *process
 	outcomes sync.Map // *outcome by key and limit, so that problems share compilations and refusals
 	compiled atomic.Int64
+	isClosed bool
 }
 
 type outcome struct {
@@ -37,26 +43,32 @@ type outcome struct {
 }
 
 // start makes room for a compiler on every core that free memory allows. Each starts when it is first needed.
-func (c *compilers) start(python *interpreter.Interpreter) {
-	count := min(int64(runtime.GOMAXPROCS(0)), max(1, freeMemory(os.DirFS("/"))/compilerBytes))
-	c.idle = make(chan *process, count)
-	for range count {
-		c.idle <- &process{Program: python.Program("compiler", interpreter.NoGPU)}
-	}
+func (c *Compilers) start(python *interpreter.Interpreter) {
+	c.starting.Do(func() {
+		count := min(int64(runtime.GOMAXPROCS(0)), max(1, freeMemory(os.DirFS("/"))/compilerBytes))
+		c.idle = make(chan *process, count)
+		for range count {
+			c.idle <- &process{Program: python.Program("compiler", interpreter.NoGPU, noInterpreting)}
+		}
+	})
 }
 
-// close ends the compilers, once they are idle.
-func (c *compilers) close() {
+// Close ends the compilers, once they are idle.
+func (c *Compilers) Close() {
+	if c.isClosed {
+		return
+	}
 	var stopping sync.WaitGroup
 	for range cap(c.idle) {
 		stopping.Go((<-c.idle).Stop)
 	}
 	stopping.Wait()
+	c.isClosed = true
 }
 
 // compileAll compiles a call's launches side by side, and returns the keys of those that the caller
 // must compile itself. The error is the first launch's that has one.
-func (c *compilers) compileAll(ctx context.Context, launches []launch) (notPortable []string, _ error) {
+func (c *Compilers) compileAll(ctx context.Context, launches []launch) (notPortable []string, _ error) {
 	errs := make([]error, len(launches))
 	var group sync.WaitGroup
 	for i, l := range launches {
@@ -74,7 +86,7 @@ func (c *compilers) compileAll(ctx context.Context, launches []launch) (notPorta
 }
 
 // compile compiles a launch once, however many want it.
-func (c *compilers) compile(ctx context.Context, l launch) error {
+func (c *Compilers) compile(ctx context.Context, l launch) error {
 	entry, _ := c.outcomes.LoadOrStore(fmt.Sprint(l.Key, " ", l.MaxShared), &outcome{turn: make(chan struct{}, 1)})
 	o := entry.(*outcome)
 	select {
@@ -91,7 +103,7 @@ func (c *compilers) compile(ctx context.Context, l launch) error {
 }
 
 // run blames a launch for a crash or a timeout only when it happens again in a fresh compiler.
-func (c *compilers) run(ctx context.Context, l launch) error {
+func (c *Compilers) run(ctx context.Context, l launch) error {
 	var compiler *process
 	select {
 	case compiler = <-c.idle:

@@ -18,7 +18,7 @@ import (
 type host struct {
 	kernel    *manifest.Kernel
 	settings  loadRequest
-	compilers *compilers
+	compilers *Compilers
 
 	// Whoever has the card's turn may use the rest.
 	card     *evaluate.Card

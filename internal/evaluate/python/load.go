@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,8 +23,8 @@ const setupTimeout = 5 * time.Minute
 // process is a host or a compiler. The one takes requests, and the other launches.
 type process = child.Process[any, reply]
 
-func findInterpreter() (*interpreter.Interpreter, error) {
-	return interpreter.Find("a Python kernel", "PyTorch")
+func findInterpreter(ofProgram string) (*interpreter.Interpreter, error) {
+	return interpreter.FindPreferring(ofProgram, "a Python kernel", "PyTorch")
 }
 
 // load starts a process and has it import a kernel's file. It returns the versions that times depend on.
@@ -46,13 +47,13 @@ func load(ctx context.Context, p *process, k *manifest.Kernel, settings loadRequ
 		}
 		return paths
 	}
-	settings.File = filepath.Join(root, source.Main)
+	settings.File = filepath.Join(root, source.Main) // empty for recorded launches
 	settings.Path = inRoot(source.Path)
 	settings.Hashed = inRoot(slices.Collect(maps.Keys(source.Files)))
 
 	answer, err := p.Call(ctx, setupTimeout, request{Load: &settings})
 	if errors.Is(err, child.ErrCrashed) {
-		return "", input.Errorf("%s could not import %s: %w", p.Path, filepath.Base(source.Main), err)
+		return "", input.Errorf("%s could not import %s: %w", p.Path, filepath.Base(cmp.Or(source.Main, "Triton")), err)
 	}
 	if err == nil {
 		err = answer.err()
@@ -65,7 +66,7 @@ func load(ctx context.Context, p *process, k *manifest.Kernel, settings loadRequ
 
 // Call runs one function of a kernel's file, with no GPU visible. The argument and the result travel as JSON.
 func Call(ctx context.Context, k *manifest.Kernel, function string, argument, result any) error {
-	python, err := findInterpreter()
+	python, err := findInterpreter("")
 	if err != nil {
 		return err
 	}

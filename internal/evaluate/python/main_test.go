@@ -15,6 +15,7 @@ import (
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
 	"github.com/tuna-autotuner/tuna/internal/gpu/cuda"
 	"github.com/tuna-autotuner/tuna/internal/manifest"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 )
@@ -121,7 +122,7 @@ func open(t *testing.T, device cuda.Device, file string) *fixture {
 	k, err := manifest.Load(file)
 	ok(t, err)
 	card := evaluate.NewCard(device)
-	backend, err := Open(t.Context(), []*manifest.Kernel{k}, []*evaluate.Card{card}, []int{device.Arch})
+	backend, err := Open(t.Context(), []*manifest.Kernel{k}, []*evaluate.Card{card}, []gpus.Spec{evaluate.Spec(device)}, nil)
 	ok(t, err)
 	t.Cleanup(backend.Close)
 	f := &fixture{T: t, kernel: k, backend: backend, card: card}

@@ -78,6 +78,9 @@ func (p *problem) prepare(ctx context.Context, h *host) error {
 		return p.refusal
 	}
 	answer, err := p.openInTurn(ctx, h)
+	if answer.Fault == faultDead { // it would crash again, and cost a new process each time
+		err = input.Errorf("%w", err)
+	}
 	if err == nil && !answer.Ready {
 		err = p.findFirst(ctx, h, answer.HasReference)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tuna-autotuner/tuna/internal/evaluate"
+	"github.com/tuna-autotuner/tuna/internal/spec/gpus"
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
 	"github.com/tuna-autotuner/tuna/internal/spec/rules"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -37,12 +38,12 @@ const (
 
 // loadRequest is a process's first.
 type loadRequest struct {
-	Purpose purpose  `json:"purpose"`
-	File    string   `json:"file"`
-	Path    []string `json:"path"`   // folders to import from
-	Hashed  []string `json:"hashed"` // the files that the kernel's hash covers
-	Arch    int      `json:"arch"`
-	L2      int      `json:"l2"`
+	Purpose purpose   `json:"purpose"`
+	File    string    `json:"file"`   // empty for recorded launches, which tuna's own replay.py runs
+	Path    []string  `json:"path"`   // folders to import from
+	Hashed  []string  `json:"hashed"` // the files that the kernel's hash covers
+	Card    gpus.Spec `json:"card"`   // that a dry run stands for
+	L2      int       `json:"l2"`
 }
 
 // openRequest makes a problem's inputs and its right answer, which then stay on the device.

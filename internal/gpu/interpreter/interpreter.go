@@ -33,31 +33,42 @@ type Interpreter struct {
 
 // Find returns TUNA_PYTHON, or else python3. If there is neither, the error is a mistake that says who needs
 // Python, and with which packages.
-func Find(user, packages string) (*Interpreter, error) {
-	path, err := findPath(user, packages)
+func Find(user, packages string) (*Interpreter, error) { return FindPreferring("", user, packages) }
+
+// FindPreferring is Find, with another Python that comes before python3 if it exists.
+func FindPreferring(preferred, user, packages string) (*Interpreter, error) {
+	path, err := findPath(preferred, user, packages)
 	if err != nil {
 		return nil, err
 	}
+	folder, err := UnpackPackages()
+	return &Interpreter{Path: path, Packages: folder}, err
+}
+
+// UnpackPackages returns a folder that holds tuna's Python packages.
+func UnpackPackages() (string, error) {
 	files := map[string][]byte{}
-	err = fs.WalkDir(python.Packages, "src", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(python.Packages, "src", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files[strings.TrimPrefix(name, "src/")], err = python.Packages.ReadFile(name)
 		}
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	folder, err := Unpack(files)
-	return &Interpreter{Path: path, Packages: folder}, err
+	return Unpack(files)
 }
 
-func findPath(user, packages string) (string, error) {
+func findPath(preferred, user, packages string) (string, error) {
 	if chosen := os.Getenv("TUNA_PYTHON"); chosen != "" {
 		path, err := exec.LookPath(chosen)
 		if err != nil {
 			return "", input.Errorf("TUNA_PYTHON must name a Python interpreter: %w", err)
 		}
+		return path, nil
+	}
+	if path, err := exec.LookPath(preferred); err == nil {
 		return path, nil
 	}
 	path, err := exec.LookPath("python3")

@@ -27,6 +27,10 @@ func Explain(run *tuning.Run, outcomes []tuner.Result) error {
 		if r.Err == nil {
 			continue
 		}
+		if run.IsProgram() && input.IsMistake(r.Err) && slices.ContainsFunc(outcomes, hasWorked) {
+			run.Note("%s is left as it is: %v", run.Name(r.Task), r.Err)
+			continue
+		}
 		run.Note("%s: %v%s", run.Name(r.Task), r.Err, advice(r))
 		short++
 		if input.IsMistake(r.Err) {
@@ -39,6 +43,8 @@ func Explain(run *tuning.Run, outcomes []tuner.Result) error {
 	}
 	return nil
 }
+
+func hasWorked(r tuner.Result) bool { return r.Err == nil }
 
 func advice(r tuner.Result) string {
 	switch {

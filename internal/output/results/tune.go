@@ -31,6 +31,7 @@ type TuneRow struct {
 	Busy        bool         `json:"busy,omitempty"`
 	ByEvents    bool         `json:"by_events,omitempty"`
 	Provisional bool         `json:"provisional,omitempty"` // the winner has had no finals
+	Widened     bool         `json:"widened,omitempty"`     // the winner is not in the list of a recorded kernel's author
 	Replayed    bool         `json:"replayed,omitempty"`
 	Notes       []string     `json:"notes,omitempty"`
 	Error       string       `json:"error,omitempty"`
@@ -67,6 +68,7 @@ func newTuneRow(r tuner.Result) TuneRow {
 		row.Busy = w.Busy
 		row.ByEvents = w.ByEvents
 		row.Provisional = w.Provisional()
+		row.Widened = isWidened(r)
 	}
 	return row
 }
@@ -82,7 +84,11 @@ func (t Tune) Text(w io.Writer) error {
 		if t.run.Replay != "" {
 			title += " (replayed)"
 		}
-		if err := errors.Join(table.Table{{title}}.Text(w), tuneTable(outcomes).Text(w)); err != nil {
+		tabulate := tuneTable
+		if t.run.IsProgram() {
+			tabulate = programTable
+		}
+		if err := errors.Join(table.Table{{title}}.Text(w), tabulate(outcomes).Text(w)); err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,7 @@ func commonValues(parts []Part) []Values {
 	for _, part := range parts {
 		common := Values{}
 		for i, name := range part.Rules.Keys() {
-			if value, ok := part.Problem[name]; ok && (i == 0 || separating[name]) {
+			if value, ok := part.Problem[name]; ok && (i == 0 || separating[name]) && !IsRecorded(part.Kernel) { // a program has one total
 				common[name] = value
 			}
 		}

@@ -3,6 +3,7 @@
 Time passes only in torch.cuda._sleep. Triton kernels are compiled for real, and then run by Triton's interpreter.
 """
 
+import collections
 import os
 import runpy
 import sys
@@ -62,6 +63,7 @@ class CpuCard:
 
 
 def interpret_launches():
+    import triton.language
     from triton.runtime.interpreter import InterpretedFunction
     from triton.runtime.jit import JITFunction
 
@@ -70,13 +72,34 @@ def interpret_launches():
     compile_for(ARCH)
     compile_only = JITFunction.run
 
+    results = {}
+
+    def interpret_once(kernel, arguments):
+        """Timing repeats a launch thousands of times, and the interpreter takes milliseconds for each."""
+        tensors = [value for value in arguments.values() if hasattr(value, "data_ptr")]
+        key = kernel.fn.__name__, str([value.tolist() if hasattr(value, "data_ptr") else value for value in arguments.values()])
+        if key not in results:
+            InterpretedFunction(kernel.fn).run(warmup=False, **arguments)
+            results[key] = [tensor.clone() for tensor in tensors]
+        for tensor, result in zip(tensors, results[key], strict=True):
+            tensor.copy_(result)
+
     def run(kernel, *args, warmup, **kwargs):
         compiled = compile_only(kernel, *args, warmup=True, **kwargs)
-        InterpretedFunction(kernel.fn).run(*args, warmup=warmup, **kwargs)
+        formula = os.environ.get("STAND_IN_US")  # of a launch's keywords
+        if warmup or not formula:
+            InterpretedFunction(kernel.fn).run(*args, warmup=warmup, **kwargs)
+        else:
+            interpret_once(kernel, kwargs)
+            sys.modules["torch"].cuda._sleep(CYCLES_PER_US * eval(formula, {}, collections.defaultdict(int, kwargs)))
         return compiled
 
+    def call(kernel, *args, **kwargs):
+        kernel.fn.__globals__.setdefault("tl", triton.language)  # the interpreter wants it, and a pickled kernel may lack it
+        return InterpretedFunction(kernel.fn)(*args, **kwargs)
+
     JITFunction.run = run
-    JITFunction.__call__ = lambda kernel, *args, **kwargs: InterpretedFunction(kernel.fn)(*args, **kwargs)
+    JITFunction.__call__ = call
 
 
 def main():

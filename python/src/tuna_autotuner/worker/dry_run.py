@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -29,6 +29,16 @@ def as_if_on_a_card() -> Iterator[None]:
         yield
 
 
+def answer_for(card: Message) -> None:
+    """Libraries ask PyTorch about the card as they are imported, and choose their configs by it. It stays unavailable."""
+    major, minor = divmod(card["arch"], 10)
+    limits = {"multi_processor_count": card["sms"], "shared_memory_per_block_optin": card["max_shared"]}
+    properties = SimpleNamespace(name=card["name"], major=major, minor=minor, shared_memory_per_block=48 << 10, warp_size=32, **limits)
+    torch.cuda.get_device_properties = lambda device=None: properties
+    torch.cuda.device_count = lambda: 1
+    torch.cuda.is_available = lambda: False  # which vLLM would have it work out from that count
+
+
 class DryRun:
     def __init__(self, module: ModuleType, launches: Launches) -> None:
         self.module = module
@@ -50,7 +60,7 @@ class DryRun:
 
     def trace(self, inputs: dict[str, Any], config: Message) -> Message:
         try:
-            with self.launches.deferring(), as_if_on_a_card():
+            with self.launches.deferring(config), as_if_on_a_card():
                 result = self.module.call(dict(inputs), dict(config))
             as_outputs(result, "call")
         except Rejected as rejected:

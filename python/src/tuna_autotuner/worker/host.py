@@ -35,11 +35,15 @@ class Host:
 
         device = card.Card(load["l2"]) if load["purpose"] == "time" else None
         with users_code("importing Triton"):
-            triton = launches.watch(offline_arch=None if device else load["arch"])
-        self.module = import_file(load)
+            triton = launches.watch(offline=None if device else load["card"])
+        if not device:
+            dry_run.answer_for(load["card"])
+        self.module = import_file(load) if load["file"] else importlib.import_module("..program.replay", __package__)
         for name in ("setup", "call"):
             self.function(name)
         self.worker = worker.Worker(self.module, device, triton) if device else dry_run.DryRun(self.module, triton)
+        if not load["file"]:  # recorded launches never call PyTorch
+            return {"versions": f"triton {sys.modules['triton'].__version__}"}
         return {"versions": self.versions(triton.files - {Path(file) for file in load["hashed"]})}
 
     def function(self, name: str) -> Any:

@@ -9,12 +9,12 @@ import hashlib
 import importlib.util
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .autotune import first_config_only, refuse_if_tuned_twice
+from .autotune import launch_untimed
 from .faults import Fault, Rejected, short_of_shared_memory
 
 OLDEST_TRITON = (3, 6)
@@ -33,36 +33,46 @@ class Launches:
         self.loaded = 0
         self.launched: list[Any] = []  # the compiled kernels of the latest call
         self.here: set[str] = set()  # keys of the launches that no other process could compile
-        self.parameters: set[str] = set()  # of the manifest
+        self.config: dict[str, Any] = {}  # of the latest call
         self.max_shared = 0
         self.cautious = False  # whether a call ends at its first launch that is not compiled
 
     def begin(self, run: dict[str, Any]) -> None:
         self.here.update(run.get("compile_here", ()))
-        self.parameters = {name for config in run["configs"] for name in config}
         self.max_shared = run["max_shared"]
         self.cautious = run["cautious"]
 
     @contextmanager
-    def deferring(self) -> Iterator[None]:
+    def deferring(self, config: dict[str, Any]) -> Iterator[None]:
         """Raises the fault "missing" if the body makes launches that are not compiled."""
         yield
 
 
-def watch(offline_arch: int | None) -> Launches:
-    """Call it before any kernel is defined. With offline_arch, kernels are compiled for that card and never launched."""
+def watch(offline: Mapping[str, Any] | None) -> Launches:
+    """Call it before any kernel is defined. With `offline`, kernels are compiled for that card and never launched."""
     if importlib.util.find_spec("triton") is None:
         return Launches()
-    import triton
-
-    if tuple(int(part) for part in re.findall(r"\d+", triton.__version__)[:2]) < OLDEST_TRITON:
-        oldest = ".".join(map(str, OLDEST_TRITON))
-        raise Fault("input", f"tuna needs Triton {oldest} or later, and this is {triton.__version__}: `pip install -U triton`")
-    if offline_arch is not None:
+    if reason := why_too_old():
+        raise Fault("input", reason)
+    if offline is not None:
         from .offline import compile_for
 
-        compile_for(offline_arch)
-    return TritonLaunches(launch=offline_arch is None)
+        compile_for(offline["arch"], offline)
+    return TritonLaunches(launch=offline is None)
+
+
+def why_too_old() -> str:
+    import triton
+
+    if tuple(int(part) for part in re.findall(r"\d+", triton.__version__)[:2]) >= OLDEST_TRITON:
+        return ""
+    return f"tuna needs Triton {'.'.join(map(str, OLDEST_TRITON))} or later, and this is {triton.__version__}: `pip install -U triton`"
+
+
+def tritons_variables(with_cache: bool = True) -> dict[str, str]:
+    """Returns those that may change what Triton compiles, and where it keeps that."""
+    left_out = ("TRITON_INTERPRET",) if with_cache else ("TRITON_INTERPRET", "TRITON_CACHE_DIR")
+    return {name: value for name, value in os.environ.items() if name.startswith(TRITON_VARIABLES) and name not in left_out}
 
 
 def cache_key(source: Any, target: Any, options: dict[str, Any]) -> str:
@@ -101,9 +111,7 @@ class TritonLaunches(Launches):
         def autotune(autotuner: Any, /, *args: Any, **kwargs: Any) -> Any:
             if self.missing is None:
                 return triton_autotune(autotuner, *args, **kwargs)
-            refuse_if_tuned_twice(autotuner, self.parameters, kwargs)
-            with first_config_only(autotuner, args, kwargs):
-                return triton_autotune(autotuner, *args, **kwargs)
+            return launch_untimed(autotuner, self.config, args, kwargs)
 
         Autotuner.run = autotune
         JITCallable.__init__ = define
@@ -111,10 +119,11 @@ class TritonLaunches(Launches):
         triton.compiler.compile = self.compile
 
     @contextmanager
-    def deferring(self) -> Iterator[None]:
+    def deferring(self, config: dict[str, Any]) -> Iterator[None]:
         missing: list[dict[str, Any]] = []
         self.missing = missing
         self.launched = []
+        self.config = config
         try:
             yield
         except (Exception, Rejected, NotCompiled):
@@ -139,8 +148,8 @@ class TritonLaunches(Launches):
     def compile(self, source: Any, target: Any = None, options: Any = None, **more: Any) -> Any:
         if self.missing is None or target is None or options is None or isinstance(source, str):
             return self.triton_compile(source, target=target, options=options, **more)
-        launch = self.describe_if_missing(source, target, options)
-        if launch:
+        launch = describe_if_missing(source, target, options, self.max_shared)
+        if launch and launch["key"] not in self.here:
             self.missing.append(launch)
             raise NotCompiled
         try:
@@ -156,24 +165,20 @@ class TritonLaunches(Launches):
         self.loaded += 1
         return compiled
 
-    def describe_if_missing(self, source: Any, target: Any, options: dict[str, Any]) -> dict[str, Any] | None:
-        from triton.runtime.cache import get_cache_manager
 
-        from .shipping import dumps
+def describe_if_missing(source: Any, target: Any, options: dict[str, Any], max_shared: int) -> dict[str, Any] | None:
+    """Returns the request to compile a launch, unless Triton's cache has it or it cannot leave this process."""
+    from triton.runtime.cache import get_cache_manager
 
-        key = cache_key(source, target, options)
-        longest_name = 150  # as Triton cuts it
-        metadata = source.name[:longest_name] + ".json"
-        if key in self.here or metadata in (get_cache_manager(key).get_group(metadata) or {}):
-            return None
-        try:
-            pickled = dumps((source, target, options))
-        except Exception:
-            return None  # it names something that cannot leave this process, so it is compiled here
-        return {
-            "key": key,
-            "pickle": base64.b64encode(pickled).decode(),
-            "max_shared": self.max_shared,
-            # The kernel's file may have set some of Triton's variables.
-            "environment": {name: value for name, value in os.environ.items() if name.startswith(TRITON_VARIABLES)},
-        }
+    from .shipping import dumps
+
+    key = cache_key(source, target, options)
+    longest_name = 150  # as Triton cuts it
+    metadata = source.name[:longest_name] + ".json"
+    if metadata in (get_cache_manager(key).get_group(metadata) or {}):
+        return None
+    try:
+        pickled = dumps((source, target, options))
+    except Exception:
+        return None
+    return {"key": key, "pickle": base64.b64encode(pickled).decode(), "max_shared": max_shared, "environment": tritons_variables()}

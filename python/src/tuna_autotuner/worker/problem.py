@@ -15,6 +15,8 @@ from .tensors import Copies, Watch, address, all_bytes, replaced, tensors_in
 
 Inputs = dict[str, Any]
 
+TOLERANCES = "tuna: tolerances"  # the key among its inputs of a recorded launch's, which no manifest can know
+
 # Room for the copies of the tensors that a call writes, beyond one rotation. Each timed call needs a fresh one.
 SPARE_BYTES = 256 << 20
 
@@ -106,7 +108,7 @@ class Problem:
             self.answer = self.answer_of(outputs)
 
     def answer_of(self, outputs: list[torch.Tensor]) -> Answer:
-        return Answer(outputs, self.settings["tolerances"] or [], self.device, self.method["element_tolerances"])
+        return Answer(outputs, self.settings["tolerances"] or self.inputs.get(TOLERANCES, []), self.device, self.method["element_tolerances"])
 
     def learn(self, copies: dict[int, Copies], outputs: list[torch.Tensor]) -> None:
         """Takes what the manifest and the file leave unsaid from one call on scratch inputs."""

@@ -14,9 +14,10 @@ import pickle
 import sys
 import textwrap
 from collections.abc import Iterable
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from triton import knobs
 from triton.runtime.jit import JITCallable, JITFunction
 
 
@@ -24,6 +25,19 @@ def dumps(value: Any) -> bytes:
     data = io.BytesIO()
     KernelPickler(data).dump(value)
     return data.getvalue()
+
+
+def kernel_classes() -> list[Any]:
+    """With TRITON_INTERPRET, @triton.jit makes the second. Importing that needs NumPy."""
+    if not knobs.runtime.interpret:
+        return [JITFunction]
+    from triton.runtime.interpreter import InterpretedFunction
+
+    return [JITFunction, InterpretedFunction]
+
+
+def is_kernel(value: Any) -> bool:
+    return isinstance(value, JITCallable) or type(value).__name__ == "InterpretedFunction"
 
 
 def is_installed_everywhere(module: str | None) -> bool:
@@ -38,7 +52,7 @@ class KernelPickler(pickle.Pickler):
             return importlib.import_module, (value.__name__,)
         if isinstance(value, CodeType):
             return marshal.loads, (marshal.dumps(value),)
-        if isinstance(value, JITCallable):
+        if is_kernel(value):
             return reduce_kernel(value)
         if isinstance(value, FunctionType) and value.__module__ != __name__ and not is_installed_everywhere(value.__module__):
             return reduce_function(value)
@@ -46,8 +60,10 @@ class KernelPickler(pickle.Pickler):
 
 
 def reduce_kernel(kernel: Any) -> Any:
-    if is_installed_everywhere(kernel.__module__):
-        return find, (kernel.__module__, kernel.__qualname__)
+    if is_installed_everywhere(kernel.fn.__module__):
+        return find, (kernel.fn.__module__, kernel.fn.__qualname__)
+    if not isinstance(kernel, JITCallable):  # an interpreted one comes back as one that compiles
+        return make_kernel, (JITFunction, kernel.fn, kernel.kwargs)
     settings = {}
     if isinstance(kernel, JITFunction):
         names = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
@@ -77,7 +93,9 @@ def names_in(code: CodeType) -> frozenset[str]:
         tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
         for node in ast.walk(tree):
             for part in (getattr(node, "annotation", None), getattr(node, "returns", None), *getattr(node, "defaults", ())):
-                names |= {inner.id for inner in ast.walk(part) if isinstance(inner, ast.Name)} if part else set()
+                inner = list(ast.walk(part)) if part else []
+                names |= {name.id for name in inner if isinstance(name, ast.Name)}
+                names |= {name.attr for name in inner if isinstance(name, ast.Attribute)}
     return frozenset(names)
 
 
@@ -93,12 +111,25 @@ class PartOfModule:
 
 
 def trimmed(value: Any, names: Iterable[str], within: tuple[ModuleType, ...] = ()) -> Any:
+    if refuses_pickling(value):
+        return SimpleNamespace(**{name: getattr(value, name) for name in names if hasattr(value, name)})
     if not isinstance(value, ModuleType) or is_installed_everywhere(value.__name__):
         return value
     members = {name: vars(value)[name] for name in names if name in vars(value)}
     inner = (*within, value)
     kept = {name: trimmed(member, names, inner) for name, member in members.items() if all(member is not m for m in inner)}
     return PartOfModule(value.__name__, kept)
+
+
+def refuses_pickling(value: Any) -> bool:
+    """Such as the `torch.finfo` whose limits are the defaults of a kernel's arguments."""
+    if callable(value) or isinstance(value, ModuleType):
+        return False
+    try:
+        value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    except TypeError:
+        return True
+    return False
 
 
 def find(module: str, name: str) -> Any:

@@ -32,7 +32,7 @@ class Trial:
 
     def call(self, inputs: Inputs) -> list[torch.Tensor]:
         try:
-            with self.launches.deferring():
+            with self.launches.deferring(self.config):
                 result = self.module.call(inputs, dict(self.config))
         except (Exception, SystemExit) as error:
             if is_out_of_memory(error):
