@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tuna-autotuner/tuna/internal/spec/plan"
+	"github.com/tuna-autotuner/tuna/internal/text/input"
 	"github.com/tuna-autotuner/tuna/internal/text/printable"
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
@@ -28,8 +29,11 @@ func (p *problem) checkConsensus(ctx context.Context) error {
 	if err != nil || !agree {
 		return err
 	}
-	doubt := printable.Errorf("%d configs, such as %v and %v, agree with each other and not with the default config, "+
-		"which may be the wrong one; give the kernel a reference", len(dissenters), dissenters[0], dissenters[1])
+	dissent := fmt.Sprintf("%d configs, such as %v and %v, agree with each other", len(dissenters), dissenters[0], dissenters[1])
+	doubt := printable.Errorf("%s and not with the default config, which may be the wrong one; give the kernel a reference", dissent)
+	if p.Task.Instance != nil && p.Task.Instance.Kernel.Recorded() != nil {
+		doubt = input.Errorf("%s and not with the program's own, so its results depend on the config", dissent)
+	}
 	if w := p.storedWinner; w != nil {
 		p.record(w.Config, Reading{Failure: FailWrong, Detail: doubt.Error()}, false)
 	}

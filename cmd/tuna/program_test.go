@@ -24,6 +24,10 @@ func TestProgramIsRecordedTunedAndApplied(t *testing.T) {
 	runProgramScript(t, "program", twoCardsOnCPU(t)...)
 }
 
+func TestProgramWhoseConfigsLeaveDifferentMemory(t *testing.T) {
+	runProgramScript(t, "program_scratch", twoCardsOnCPU(t)...)
+}
+
 func TestProgramThatCannotBeRecorded(t *testing.T) {
 	runProgramScript(t, "program_mistakes", twoCardsOnCPU(t)...)
 }

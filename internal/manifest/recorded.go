@@ -45,7 +45,7 @@ func (l *loader) readRecordedManifest(doc document) {
 	}
 	k.Name = l.text(doc.values["name"])
 	k.Layout = 1
-	k.Python = &PythonSource{Recorded: recorded, Timeout: defaultTimeoutSeconds * time.Second}
+	k.Python = &PythonSource{Recorded: recorded, Writes: []string{"outputs", "scratch"}, Timeout: defaultTimeoutSeconds * time.Second}
 	l.readNames(doc)
 	l.readRules(doc)
 }

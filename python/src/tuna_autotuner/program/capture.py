@@ -44,6 +44,10 @@ class Saved:
     arguments: Keywords
     ways: dict[tuple[Any, ...], Way]
     variables: dict[str, str]
+    restored: list[str]
+    """The arguments that an autotuner restores between its launches."""
+    tilings: list[Spelt]
+    """One of the author's configs for each of their sets of constexprs."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,12 @@ class Files:
         if any(value.__class__ is int and snapshot.is_address(value) for name, value in arguments.items() if "ptr" in name):
             raise snapshot.CannotSave("it is given an address as a number, which would mean nothing in another process")
         ways, facts = _of_autotuned(launch, launch.autotuned, arguments) if launch.autotuned else _of_fixed(launch, arguments)
-        saved = Saved(kernel, fingerprint(kernel.fn), arguments, ways, tritons_variables(with_cache=False))
+        restored = launch.autotuned.autotuner.restore_value if launch.autotuned else []
+        tilings: dict[str, Spelt] = {}
+        for config, spelling in zip(launch.listed, facts.get("listed", ()), strict=True):
+            tilings.setdefault(str(config.kwargs), spelling)
+        variables = tritons_variables(with_cache=False)
+        saved = Saved(kernel, fingerprint(kernel.fn), arguments, ways, variables, restored, list(tilings.values()))
         with _disable_current_modes():  # which may be counting the program's operations
             data = snapshot.save(saved, snapshot.tensors_of(arguments), self._folder / "tensors")
         write_whole(self._stem.with_suffix(".pickle"), data)

@@ -1,15 +1,19 @@
 """Finds out which of a recorded launch's tensors are its outputs. Nothing in a kernel says so."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from triton.errors import TritonError
 
 from ..worker.answer import TIGHTEST_DEFAULT, Answer, is_float
 from ..worker.faults import Fault, Rejected
 from ..worker.tensors import Copies, address, all_bytes, poison, replaced, tensors_in
 
 Arguments = dict[str, Any]
+Launch = Callable[[Arguments], None]
 Memory = dict[int, torch.Tensor]
 """Whole storages, each in the type of the first argument that lies in it, by the address of the recorded one."""
 
@@ -17,10 +21,19 @@ _ELEMENT_TOLERANCES = 10
 _LOOSEST = 2e-2  # of 8-bit floats, whose epsilon would let anything pass
 
 
+@dataclass
+class Findings:
+    arguments: Arguments
+    """To replay. A storage that is only written starts as NaN, since it may hold the right answer of an earlier launch."""
+    outputs: list[torch.Tensor]
+    tolerances: list[float]
+    scratch: list[torch.Tensor]
+
+
 class Probe:
     """Launches the program's own config on copies of the arguments."""
 
-    def __init__(self, arguments: Arguments, launch: Callable[[Arguments], None]) -> None:
+    def __init__(self, arguments: Arguments, launch: Launch) -> None:
         self._arguments = arguments
         self._launch = launch
         self._recorded: Memory = {}
@@ -28,11 +41,8 @@ class Probe:
             if tensor.numel():
                 self._recorded.setdefault(address(tensor), _whole(tensor))
 
-    def outputs(self) -> tuple[Arguments, list[torch.Tensor], list[float]]:
-        """Returns the arguments to replay, the storages that are written, and their tolerances.
-
-        A storage that is only written starts as NaN. What was recorded in it may be the right answer of an earlier launch.
-        """
+    def findings(self, restored: list[str], others: Sequence[Launch]) -> Findings:
+        """`restored` names the arguments that the kernel's author says it overwrites, and `others` launch their other configs."""
         first = self._run({})
         written = {at for at, memory in first.items() if not _same(memory, self._recorded[at])}
         poisoned: Memory = {}
@@ -42,16 +52,31 @@ class Probe:
                 written.add(at)
         if not written:
             raise Fault("input", "it changes none of its tensors, so no config can be checked")
+        overwritten = {address(tensor) for tensor in tensors_in([self._arguments.get(name) for name in restored])}
+        overwritten = overwritten & self._recorded.keys() - poisoned.keys()
+        scratch = self._scratch(overwritten, written, others) if written - overwritten else set()
+        written -= scratch
         places = [at for at in self._recorded if at in written]
         tolerances = [self._tolerance(self._recorded[at]) for at in places]
         self._check_repeats(poisoned, places, tolerances)
         start = self._recorded | poisoned
-        return self._moved(start), [start[at] for at in places], tolerances
+        return Findings(self._moved(start), [start[at] for at in places], tolerances, [start[at] for at in scratch])
 
-    def _run(self, instead: Memory) -> Memory:
+    def _scratch(self, overwritten: set[int], written: set[int], others: Sequence[Launch]) -> set[int]:
+        """Returns the storages that some of the author's configs write, and some leave wholly alone. No caller can rely on those."""
+        scratch: set[int] = set()
+        for launch in others:
+            if scratch == overwritten:
+                break
+            with contextlib.suppress(TritonError):  # it does not fit on this card
+                after = self._run({}, launch)
+                scratch |= {at for at in overwritten if _same(after[at], self._recorded[at]) == (at in written)}
+        return scratch
+
+    def _run(self, instead: Memory, launch: Launch | None = None) -> Memory:
         copies = {at: Copies(instead.get(at, memory), 1) for at, memory in self._recorded.items()}
         after = {at: copies[at].like(memory, 0) for at, memory in self._recorded.items()}
-        self._launch(self._moved(after))
+        (launch or self._launch)(self._moved(after))
         if any(memory.broken() for memory in copies.values()):
             raise Fault("input", "the program's own config writes outside its tensors")
         return after
@@ -60,7 +85,8 @@ class Probe:
         def move(tensor: torch.Tensor) -> torch.Tensor:
             if not tensor.numel():
                 return tensor
-            return tensor.new_empty(0).set_(memory[address(tensor)].untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+            storage = memory[address(tensor)].untyped_storage()
+            return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
         return dict(replaced(self._arguments, move))
 

@@ -1,5 +1,6 @@
 """The Python kernel of every recorded launch. Besides its sizes, a problem has the folder of its variant."""
 
+import functools
 import os
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,10 @@ def setup(problem: dict[str, Any], device: str) -> dict[str, Any]:
     launch = Launcher(saved)
     if device == "meta":
         return {"launch": launch, "arguments": saved.arguments, "outputs": list(tensors_in(saved.arguments))}
-    arguments, outputs, tolerances = Probe(saved.arguments, launch).outputs()
-    return {"launch": launch, "arguments": arguments, "outputs": outputs, TOLERANCES: tolerances}
+    others = [functools.partial(launch, config=config) for config in saved.tilings[1:]]
+    found = Probe(saved.arguments, launch).findings(saved.restored, others)
+    written = {"outputs": found.outputs, "scratch": found.scratch}  # as internal/manifest/recorded.go names them
+    return {"launch": launch, "arguments": found.arguments, **written, TOLERANCES: found.tolerances}
 
 
 def _load(problem: dict[str, Any], device: str) -> Saved:

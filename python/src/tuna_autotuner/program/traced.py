@@ -40,8 +40,7 @@ def _replaced(tracer: Any, variable: Any, args: Any, kwargs: Keywords) -> tuple[
     grid = variable.grid if tracer.is_callable(variable.grid) else _example(variable.grid)
     keywords = {name: _example(value) for name, value in kwargs.items()} | {"grid": grid, "warmup": False}
     config, kernel = _winner(variable.kernel, tuple(map(_example, args)), keywords)
-    # PyTorch refuses hooks. It drops maxnreg, and what is left has not been verified.
-    if config is None or config.maxnreg or config.pre_hook:
+    if config is None or not _survives_compiling(config):
         return variable, kwargs
     pinned = triton.autotune([config], key=[])(kernel)
     if hasattr(tracer, "recreate_variable"):
@@ -49,6 +48,13 @@ def _replaced(tracer: Any, variable: Any, args: Any, kwargs: Keywords) -> tuple[
     else:
         replacement = type(variable)(pinned, None, variable.grid)
     return replacement, {name: value for name, value in kwargs.items() if name not in config.all_kwargs()}
+
+
+def _survives_compiling(config: Any) -> bool:
+    """PyTorch refuses hooks. Its older releases drop maxnreg, and what is left has not been verified."""
+    from torch._inductor.runtime.triton_heuristics import config_to_dict
+
+    return not config.pre_hook and config.maxnreg == config_to_dict(config).get("maxnreg")
 
 
 def _winner(kernel: Any, args: tuple[Any, ...], kwargs: Keywords) -> tuple[Any, Any]:

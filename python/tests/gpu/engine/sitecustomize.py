@@ -48,6 +48,14 @@ def _define_ops() -> None:
     torch.ops._C.get_cuda_view_from_cpu_tensor = _seen_from_the_card
 
 
+def _autotune_one_config() -> None:
+    """Triton would take minutes over Mamba's kernels, at each server's start."""
+    from triton.runtime.autotuner import Autotuner
+
+    prune = Autotuner.prune_configs
+    Autotuner.prune_configs = lambda autotuner, keywords: prune(autotuner, keywords)[-1:]
+
+
 def _install() -> None:
     shared: dict[str, Any] = {"__name__": "empty_modules"}
     exec(_EMPTY_MODULES.read_text(), shared)
@@ -64,3 +72,4 @@ def _install() -> None:
 
 
 _install()
+_autotune_one_config()
