@@ -96,7 +96,7 @@ def _write_ordering(kernel: Any, count: int) -> Callable[[Arguments, Keywords], 
     later = list(inspect.signature(kernel.fn).parameters.values())[count:]
     defaults = {parameter.name: parameter.default for parameter in later if parameter.default is not parameter.empty}
     taken = (f"k.pop({p.name!r}, defaults[{p.name!r}])" if p.name in defaults else f"k.pop({p.name!r})" for p in later)
-    return eval(f"lambda a, k: (*a, {', '.join(taken)})", {"defaults": defaults})  # type: ignore[no-any-return]
+    return eval(f"lambda a, k: (*a, {', '.join(taken)})", {"defaults": defaults})
 
 
 def autotuned_winner(autotuned: Autotuned, key: Key, args: Arguments, kwargs: Keywords) -> Any:

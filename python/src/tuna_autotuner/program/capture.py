@@ -133,7 +133,7 @@ def _of_fixed(launch: Launch, arguments: Keywords) -> tuple[dict[tuple[Any, ...]
 def _of_autotuned(launch: Launch, autotuned: Autotuned, arguments: Keywords) -> tuple[dict[tuple[Any, ...], Way], dict[str, Any]]:
     listed = list(launch.listed)
     values = varying(listed)
-    ways = {}
+    ways: dict[tuple[Any, ...], Way] = {}
     spellings: dict[str, list[Spelt]] = {"listed": [], "widened": []}
     for kind, configs in ("listed", listed), ("widened", autotuned.widened(listed, launch.args, launch.kwargs)):
         for config in configs:

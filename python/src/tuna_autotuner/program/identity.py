@@ -150,7 +150,9 @@ def _parts(function: FunctionType, seen: set[FunctionType]) -> Iterator[ast.AST 
     yield tree
     names = names_in(function.__code__)
     cells = (cell.cell_contents for cell in function.__closure__ or ())
-    named = [(name, function.__globals__.get(name)) for name in names] + list(zip(function.__code__.co_freevars, cells, strict=True))
+    named: list[tuple[str, Any]] = [(name, function.__globals__.get(name)) for name in names] + list(
+        zip(function.__code__.co_freevars, cells, strict=True)
+    )
     modules = [value for _, value in named if isinstance(value, ModuleType) and not is_installed_everywhere(value.__name__)]
     for name, value in named + [(name, vars(module).get(name)) for module in modules for name in names]:
         if is_kernel(value):

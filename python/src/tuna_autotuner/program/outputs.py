@@ -63,7 +63,7 @@ class Probe:
         return Findings(self._moved(start), [start[at] for at in places], tolerances, [start[at] for at in scratch])
 
     def _scratch(self, overwritten: set[int], written: set[int], others: Sequence[Launch]) -> set[int]:
-        """Returns the storages that some of the author's configs write, and some leave wholly alone. No caller can rely on those."""
+        """Returns the storages that some of the author's configs write and others leave alone. No caller can rely on those."""
         scratch: set[int] = set()
         for launch in others:
             if scratch == overwritten:

@@ -55,7 +55,7 @@ class Recorder:
                 keys, problems = _state(kernel, Keys, kernel.fn)
                 key = _key(keys, args, kwargs)
                 if key not in problems:
-                    problems[key] = _Problem(key and self._files_of(keys.identify(key)), ())
+                    problems[key] = _Problem(self._files_of(keys.identify(key)) if key else None, ())
                 self._note(problems[key], Launch(kernel, args, kwargs))
             return run(kernel, *args, **kwargs)
 

@@ -28,12 +28,13 @@ class Launcher:
 
     def __call__(self, arguments: dict[str, Any], config: Config | None = None) -> None:
         """With no config, it launches the one that the program ran."""
-        ways = self._saved.ways
-        if self.has_autotuner and config:
-            way = ways[tuple(config[name] for name in sorted(config))]
-        else:
-            way = next(iter(ways.values()))
-        keywords = arguments | way.keywords | ({} if self.has_autotuner else fixed.options_of(config or {}))
+        way = next(iter(self._saved.ways.values()))
+        options = {}
+        if config and self.has_autotuner:
+            way = self._saved.ways[tuple(config[name] for name in sorted(config))]
+        elif config:
+            options = fixed.options_of(config)
+        keywords = arguments | way.keywords | options
         if way.pre_hook:
             way.pre_hook(keywords)
         os.environ.update(self._saved.variables)

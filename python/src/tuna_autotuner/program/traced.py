@@ -1,5 +1,6 @@
 """Gives winners to the kernels that torch.compile traces. It launches those itself, and obeys only an autotuner's configs."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -21,10 +22,8 @@ def _with_winner(trace: Callable[..., Any]) -> Callable[..., Any]:
     def trace_with_winner(tracer: Any, variable: Any, args: Any, kwargs: Keywords, *rest: Any, **more: Any) -> Any:
         if getattr(_tracing, "is_active", False):  # PyTorch rewrites the kernel, and calls this again
             return trace(tracer, variable, args, kwargs, *rest, **more)
-        try:
+        with contextlib.suppress(Exception):  # such as for a size that is symbolic, and so may be any problem's
             variable, kwargs = _replaced(tracer, variable, args, kwargs)
-        except Exception:  # such as for a size that is symbolic, and so may be any problem's
-            pass
         _tracing.is_active = True
         try:
             return trace(tracer, variable, args, kwargs, *rest, **more)

@@ -39,7 +39,9 @@ def winner_of(identity: Identity, function: FunctionType) -> Spelt | None:
         if entry["source_hash"] != fingerprint(function):
             say_once(f"{function.__name__} has changed since it was tuned, and runs as it would without tuna")
         elif entry["nvrtc"] != f"triton {triton.__version__}":
-            say_once(f"kernels that were tuned with {entry['nvrtc']} run as they would without tuna, as this is {triton.__version__}")
+            say_once(
+                f"kernels that were tuned with {entry['nvrtc']} run as they would without tuna, as this is {triton.__version__}"
+            )
         else:
             return dict(entry["config"])
     return None

@@ -18,6 +18,6 @@ def launch_untimed(autotuner: Any, config: dict[str, Any], args: tuple[Any, ...]
 
 
 def _tunes(autotuner: Any, name: str) -> bool:
-    """Every Config has num_warps and the like, which the manifest may mean for another kernel unless the decorator varies them."""
+    """Every Config has num_warps and the like. Unless the decorator varies one, the manifest may mean another kernel's."""
     values = {str(config.all_kwargs().get(name)) for config in autotuner.configs}
     return len(values) > 1 or name in autotuner.configs[0].kwargs

@@ -33,7 +33,9 @@ def answer_for(card: Message) -> None:
     """Libraries ask PyTorch about the card as they are imported, and choose their configs by it. It stays unavailable."""
     major, minor = divmod(card["arch"], 10)
     limits = {"multi_processor_count": card["sms"], "shared_memory_per_block_optin": card["max_shared"]}
-    properties = SimpleNamespace(name=card["name"], major=major, minor=minor, shared_memory_per_block=48 << 10, warp_size=32, **limits)
+    properties = SimpleNamespace(
+        name=card["name"], major=major, minor=minor, shared_memory_per_block=48 << 10, warp_size=32, **limits
+    )
     torch.cuda.get_device_properties = lambda device=None: properties
     torch.cuda.device_count = lambda: 1
     torch.cuda.is_available = lambda: False  # which vLLM would have it work out from that count

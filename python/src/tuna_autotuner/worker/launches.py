@@ -66,7 +66,8 @@ def why_too_old() -> str:
 
     if tuple(int(part) for part in re.findall(r"\d+", triton.__version__)[:2]) >= OLDEST_TRITON:
         return ""
-    return f"tuna needs Triton {'.'.join(map(str, OLDEST_TRITON))} or later, and this is {triton.__version__}: `pip install -U triton`"
+    oldest = ".".join(map(str, OLDEST_TRITON))
+    return f"tuna needs Triton {oldest} or later, and this is {triton.__version__}: `pip install -U triton`"
 
 
 def tritons_variables(with_cache: bool = True) -> dict[str, str]:
@@ -181,4 +182,9 @@ def describe_if_missing(source: Any, target: Any, options: dict[str, Any], max_s
         pickled = dumps((source, target, options))
     except Exception:
         return None
-    return {"key": key, "pickle": base64.b64encode(pickled).decode(), "max_shared": max_shared, "environment": tritons_variables()}
+    return {
+        "key": key,
+        "pickle": base64.b64encode(pickled).decode(),
+        "max_shared": max_shared,
+        "environment": tritons_variables(),
+    }

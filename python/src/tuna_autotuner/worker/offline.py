@@ -16,7 +16,9 @@ class OfflineDriver:
     def __init__(self, arch: int, card: Mapping[str, Any]) -> None:
         self.target = GPUTarget("cuda", arch, WARP_SIZE)
         limits = {"max_shared_mem": card.get("max_shared"), "multiprocessor_count": card.get("sms")}
-        self.utils = SimpleNamespace(get_device_properties=lambda _device: {**limits, "max_num_regs": 1 << 16, "warpSize": WARP_SIZE})
+        self.utils = SimpleNamespace(
+            get_device_properties=lambda _device: {**limits, "max_num_regs": 1 << 16, "warpSize": WARP_SIZE}
+        )
 
     def get_current_target(self) -> Any:
         return self.target

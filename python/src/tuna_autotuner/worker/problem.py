@@ -108,7 +108,12 @@ class Problem:
             self.answer = self.answer_of(outputs)
 
     def answer_of(self, outputs: list[torch.Tensor]) -> Answer:
-        return Answer(outputs, self.settings["tolerances"] or self.inputs.get(TOLERANCES, []), self.device, self.method["element_tolerances"])
+        return Answer(
+            outputs,
+            self.settings["tolerances"] or self.inputs.get(TOLERANCES, []),
+            self.device,
+            self.method["element_tolerances"],
+        )
 
     def learn(self, copies: dict[int, Copies], outputs: list[torch.Tensor]) -> None:
         """Takes what the manifest and the file leave unsaid from one call on scratch inputs."""
