@@ -100,12 +100,13 @@ test-python: any-nvrtc $(ENVS)/recent/complete $(CHECKPOINTS)/complete
 
 test-newest test-oldest: test-%: any-nvrtc $(ENVS)/%/complete $(CHECKPOINTS)/complete
 	$(GO_TEST) -count=1 -skip '^TestGPU.' ./internal/evaluate/python ./internal/enginetest ./internal/model/...
-	$(GO_TEST) -count=1 -run TestTritonDryRun ./cmd/tuna
+	$(GO_TEST) -count=1 -run '^TestTritonDryRun|^TestProgram' ./cmd/tuna
 	$(PYTEST)
 
 test-oldest-briefly: any-nvrtc $(ENVS)/oldest/complete
 	$(GO_TEST) ./internal/evaluate/python -run '^TestTuningATritonKernel|DryRunRejects'
 	$(GO_TEST) ./internal/enginetest -run FindsAndReads
+	$(GO_TEST) ./cmd/tuna -run '^TestProgramIsRecorded'
 
 # It installs the last commit from a git URL, and the working tree as a wheel.
 test-install: dist
