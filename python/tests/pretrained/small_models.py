@@ -21,7 +21,7 @@ ARCHITECTURES: dict[str, dict[str, Any]] = {
     "gpt2": {},  # stores its matrices transposed
     "gemma3_text": {},
     "mixtral": TWO_OF_FOUR,
-    "gpt_oss": {**TWO_OF_FOUR, "initializer_range": 0.2},  # enough to reach its clamps
+    "gpt_oss": TWO_OF_FOUR,
     "llama4_text": {**TWO_OF_FOUR, "intermediate_size_mlp": 192},  # scales what goes into an expert
     "qwen3_moe": {"num_experts_per_tok": 2, "num_experts": 12, "moe_intermediate_size": 64},
     "deepseek_v3": {
@@ -45,6 +45,9 @@ def small(model_type: str, dtype: Any = torch.float16, **settings: Any) -> Any:
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):  # which start as zeros, and so would go unnoticed if they were lost
             torch.nn.init.normal_(parameter, std=0.1)
+        if model_type == "gpt_oss" and name.endswith("gate_up_proj"):
+            # Enough to reach its clamps. Weights as large in attention would magnify every rounding error.
+            torch.nn.init.normal_(parameter, std=0.2)
     return model
 
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from torch import Tensor
 from vllm.logger import init_logger
+from vllm.model_executor.model_loader import weight_utils
 from vllm.model_executor.model_loader.default_loader import DefaultModelLoader
 from vllm.model_executor.model_loader.dummy_loader import DummyModelLoader
 from vllm.model_executor.model_loader.runai_streamer_loader import RunaiModelStreamerLoader
 from vllm.model_executor.model_loader.sharded_state_loader import ShardedStateLoader
 
-from .config import TunaConfig
+from .config import NAME, TunaConfig
 from .experts import TunaExpertsMethod
 from .gate_fusion import offer_gates
 from .head import round_head
@@ -32,7 +33,13 @@ def take_part_in_loading() -> None:
     DefaultModelLoader.get_all_weights = _widening(DefaultModelLoader.get_all_weights)
     for loader_class in DefaultModelLoader, RunaiModelStreamerLoader, DummyModelLoader, ShardedStateLoader:
         loader_class.load_weights = _loading(loader_class.load_weights)
+    weight_utils.get_quant_config = _from_no_file(weight_utils.get_quant_config)
     keep_weights_in_sleep()
+
+
+def _from_no_file(read: Callable[..., Any]) -> Callable[..., Any]:
+    """vLLM 0.26 fails on a draft that is to be quantised and whose checkpoint is not."""
+    return lambda model, loading: TunaConfig() if model.quantization == NAME else read(model, loading)
 
 
 def _rank_of(model: Any) -> Any:
