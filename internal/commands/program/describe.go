@@ -75,10 +75,13 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// programName is the script or the command alone. Its arguments stay out of the store, since they may hold keys.
+// programName is the script, the module or the command alone. Its arguments stay out of the store, since they may hold keys.
 func programName(command []string) string {
 	if at := slices.IndexFunc(command, func(word string) bool { return strings.HasSuffix(word, ".py") }); at >= 0 {
 		return filepath.Base(command[at])
+	}
+	if len(command) > 2 && command[1] == "-m" {
+		return command[2]
 	}
 	return filepath.Base(command[0])
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -40,19 +39,9 @@ func TestPage_TotalsAreWeightedAndNeverLackALayer(t *testing.T) {
 }
 
 func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "tuna.db")
-	if err := paramstore.Merge(path, "../../../param_map.json"); err != nil {
-		t.Fatal(err)
-	}
-	store, err := paramstore.Open(path, paramstore.Options{ReadOnly: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	problems, err := store.Problems()
-	if err != nil {
-		t.Fatal(err)
-	}
-	page := browse(t, source(nil, problems...))
+	shipped := shippedMap(t)
+	problems := shipped.Problems
+	page := browse(t, shipped)
 	page.wantNoJunk()
 	page.want("#failures", "No trials are stored.")
 	page.filter("h200 fp4")
@@ -101,23 +90,34 @@ func TestPage_Filters(t *testing.T) {
 	qkv, out := inFormat("fp4", made("qkv", 1, 2, 8)), inFormat("fp4", made("mlp_out", 16, 2, 8))
 	other := inFormat("mxfp4", made("mlp_in", 160, 2, 8))
 	other.Winner.Busy = true
+	qkv.Ended = paramstore.Converged
 	page := browse(t, source(trials(40, "tile"), qkv, out, other))
 	for filter, want := range map[string][]string{
-		"fp4":          {"qkv", "mlp_out"},
-		"M = 16":       {"mlp_out"},
-		"m=1,16":       {"qkv", "mlp_out"},
-		"m=1, 16":      {"qkv", "mlp_out"},
-		"m=16,n=7":     {"mlp_out"},
-		"m=１６":         {"mlp_out"},
-		"qkv, fp4":     {"qkv"},
-		"mlp fp4":      {"mlp_out"},
-		"mlp_o":        {"mlp_out"},
-		"busy":         {"mlp_inbusy card"},
-		`model="toy"`:  {"qkv", "mlp_out", "mlp_inbusy card"},
-		"tile=0 #1 #2": {"qkv", "mlp_out"},
-		"fp4 m=":       {"qkv", "mlp_out"},
-		"m=2":          nil,
-		`( [ " =`:      nil,
+		"fp4":                    {"qkv", "mlp_out"},
+		"M = 16":                 {"mlp_out"},
+		"m=1,16":                 {"qkv", "mlp_out"},
+		"m=1, 16":                {"qkv", "mlp_out"},
+		"m=16,n=7":               {"mlp_out"},
+		"m=１６":                   {"mlp_out"},
+		"qkv, fp4":               {"qkv"},
+		"mlp fp4":                {"mlp_out"},
+		"mlp_o":                  {"mlp_out"},
+		"busy":                   {"mlp_inbusy card"},
+		`model="toy"`:            {"qkv", "mlp_out", "mlp_inbusy card"},
+		"tile=0 #1 #2":           {"qkv", "mlp_out"},
+		"fp4 m=":                 {"qkv", "mlp_out"},
+		"m=1:16":                 {"qkv", "mlp_out"},
+		"m = 2 : 200":            {"mlp_out", "mlp_inbusy card"},
+		"m=16:":                  {"mlp_out", "mlp_inbusy card"},
+		"m=16, fp4":              {"mlp_out"},
+		"m=1, m=16":              {"qkv", "mlp_out"},
+		"qkv, mlp_out":           {"qkv", "mlp_out"},
+		"name=qkv, mlp_out":      {"qkv", "mlp_out"},
+		"Stopped improving":      {"qkv"},
+		"stopped improving m=16": nil,
+		"gpu=other":              nil,
+		"m=2":                    nil,
+		`( [ " =`:                nil,
 	} {
 		page.filter(filter)
 		page.want(names, want...)

@@ -18,7 +18,8 @@ type total struct {
 	Model     string `json:"model"`
 	Format    string `json:"format"`
 	BatchName string `json:"batchName"`
-	Layers    int    `json:"layers"` // of the whole model
+	Layers    int    `json:"layers"`              // of the whole model
+	IsProgram bool   `json:"isProgram,omitempty"` // its layers are a program's recorded launches
 }
 
 // layer is a problem's part in a total.
@@ -76,7 +77,8 @@ func (d *data) addModel(model total, members []member) {
 	var formats []total
 	for _, group := range rules.Totals(partsOf(members)) {
 		format, kernel := model, members[group.Members[0]].stored.Rules
-		if len(kernel.Dimensions) > 0 {
+		format.IsProgram = rules.IsRecorded(members[group.Members[0]].stored.Key.Kernel)
+		if len(kernel.Dimensions) > 0 && !format.IsProgram {
 			format.BatchName = kernel.Dimensions[0].Name
 		}
 		batch, _ := expr.Float(group.Common[format.BatchName])

@@ -11,8 +11,9 @@ import (
 // whole is all that the store has of one step of a model, whatever the report's filter chose.
 // A layer's share is of this.
 type whole struct {
-	US    float64 `json:"us"`
-	Tuned int     `json:"tuned"` // layers with a winner
+	US        float64 `json:"us"`
+	DefaultUS float64 `json:"defaultUs"`
+	Tuned     int     `json:"tuned"` // layers with a winner
 }
 
 type problemInModel struct {
@@ -54,7 +55,9 @@ func wholesOf(source Source, usesOf func(paramstore.Problem) []paramstore.Use) m
 func addUp(members []member, places []int) (sum whole) {
 	for _, i := range places {
 		if w := members[i].stored.Winner; w != nil {
-			sum.US += float64(max(members[i].use.Count, 1)) * w.TimeUS
+			count := float64(max(members[i].use.Count, 1))
+			sum.US += count * w.TimeUS
+			sum.DefaultUS += count * w.DefaultUS
 			sum.Tuned++
 		}
 	}

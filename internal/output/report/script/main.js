@@ -14,9 +14,10 @@ function start() {
     }
   });
   filterBox.addEventListener("input", () => {
-    draw();
+    keepingPlace(draw);
     history.replaceState(null, "", addressOf(filterBox.value));
   });
+  linkSections();
   addEventListener("popstate", drawFromAddress);
   drawFromAddress();
 }
@@ -27,7 +28,7 @@ function addressOf(filter) {
 
 function drawFromAddress() {
   filterBox.value = new URLSearchParams(location.hash.slice(1)).get("filter") ?? "";
-  draw();
+  keepingPlace(draw);
 }
 
 function goTo(filter) {

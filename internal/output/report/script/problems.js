@@ -12,7 +12,8 @@ function problemColumns() {
   return [
     number("#", (problem) => problem.number, String),
     varies("card") && text("GPU", "values", (problem) => data.cards[problem.card]),
-    varies("kernel") && text("kernel", undefined, (problem) => problem.kernel),
+    varies("kernel") && text("kernel", "kernel", (problem) => problem.kernel),
+    text("model", "model", (problem) => distinct(problem.layers.map((layer) => layer.total.model)).join(", ")),
     { ...text("name", "name", nameOf), cell: marked },
     text("problem", "values", (problem) => problem.values.join(" ")),
     number("µs", (problem) => problem.us, (us) => figure(us, 2)),
@@ -22,8 +23,19 @@ function problemColumns() {
     number("of roof", (problem) => problem.ofRoof, percent),
     number("trials", (problem) => problem.trials, figure),
     text("search", undefined, (problem) => searchStates[problem.search].label),
-    text("config", "config", (problem) => problem.config.join(" ")),
+    { ...text("config", "config", (problem) => problem.config.join(" ")), cell: configCell },
   ].filter(Boolean);
+}
+
+// configCell has a button that copies the config, in the form that --config takes.
+function configCell(problem) {
+  const config = html("span", {}, problem.config.join(" "));
+  const copy = (event) => {
+    getSelection().selectAllChildren(config);
+    // The newer clipboard API is absent from a page that is served over plain HTTP.
+    if (document.execCommand("copy")) event.target.textContent = "copied";
+  };
+  return problem.config.length > 0 && [html("button", { class: "link", onclick: copy }, "copy"), config];
 }
 
 // sorted puts unknown figures last, whichever the direction.

@@ -20,7 +20,8 @@ function addUp(total, layers) {
     steps.set(batch, { batch, parts, timed, filter, us: weigh("us"), speedUp: weigh(baseline?.field) / weigh("us") });
   }
   const label = total.layers > 1 && total.format ? total.format : `${total.model} ${total.format}`.trim();
-  return { total, baseline, layerCount, steps, label };
+  const figures = [...steps.values()].filter((step) => step.us && layerCount >= total.layers).length;
+  return { total, layers, baseline, layerCount, steps, label, figures };
 }
 
 function totalsOf(layers) {
@@ -29,15 +30,22 @@ function totalsOf(layers) {
 }
 
 function showTotals(totals) {
-  const shown = totals.slice(0, mostTotals);
+  const { programs = [], models = [] } = Object.groupBy(totals, ({ total }) => (total.isProgram ? "programs" : "models"));
   const titleOf = ({ total }) => `${total.layers > 1 ? total.model : "Single layers"} on ${data.cards[total.card]}`;
+  // On each card, the fullest tables come first, and in each table the fullest rows.
+  const figuresIn = (rows) => sum(rows, (row) => row.figures);
+  const tables = [...Map.groupBy(models, titleOf).values()].map((rows) => rows.toSorted((a, b) => b.figures - a.figures));
+  const areSingle = (rows) => rows[0].total.layers <= 1;
+  tables.sort((a, b) => a[0].total.card - b[0].total.card || areSingle(a) - areSingle(b) || figuresIn(b) - figuresIn(a));
+  const shown = tables.flat().slice(0, mostTotals);
   const cards = [...Map.groupBy(shown, titleOf)].map(([title, rows]) =>
     card(title, html("div", { class: "beside" }, totalsTable(rows), speedUpChart(rows))),
   );
   return [
     paragraph("The speed-up and the time of a model's layers, each weighted by its count. Click a figure to see its problems."),
+    ...programs.map(programCard),
     ...cards,
-    shown.length < totals.length && paragraph(`The first ${shown.length} of ${plural(totals.length, "total")}. Filter to see the others.`),
+    shown.length < models.length && paragraph(`The first ${shown.length} of ${plural(models.length, "total")}. Filter to see the others.`),
   ];
 }
 
