@@ -1,5 +1,5 @@
 // Command convergence measures the search on a folder of exhaustive recordings, through the real
-// tuner. It makes the figures and the plot of docs/search.md. A score is the optimum's time over
+// tuner. It makes the figures and the plot of docs/benchmarks.md. A score is the optimum's time over
 // the best time found so far.
 //
 //	go run ./tools/convergence -plot docs/convergence.svg FOLDER
