@@ -1,6 +1,7 @@
 """What each rank's process does: vLLM builds a model, loads it through the plugin, and runs it."""
 
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -71,6 +72,7 @@ def serve(request: Request) -> Served:
     from vllm.distributed import destroy_model_parallel, initialize_model_parallel
     from vllm.model_executor.model_loader import ShardedStateLoader, get_model
 
+    gc.freeze()  # vLLM collects garbage round each load, and walking its million objects would be most of a test
     ranks = torch.distributed.get_world_size()
     split = {"data_parallel_size" if request.has_replicas else "tensor_parallel_size": ranks}
     options = {"quantization": "tuna", "enforce_eager": True, "max_model_len": 64, **request.options}

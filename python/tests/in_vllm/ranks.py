@@ -1,6 +1,7 @@
 """Processes that act as vLLM's workers. They last for all the tests, since vLLM is slow to import."""
 
 import functools
+import gc
 import multiprocessing
 import os
 import sys
@@ -41,6 +42,7 @@ def listed(request: Request, ranks: int) -> list[dict[str, Any]]:
         "ranks": ranks,
         "expert_parallel": request.options.get("enable_expert_parallel", False),
     }
+    _lister().submit(gc.freeze)  # as on_rank.serve does
     return _lister().submit(lister.answer, question).result(_LONGEST_SECONDS)["result"]["layers"]
 
 
