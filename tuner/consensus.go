@@ -31,7 +31,7 @@ func (p *problem) checkConsensus(ctx context.Context) error {
 	}
 	dissent := fmt.Sprintf("%d configs, such as %v and %v, agree with each other", len(dissenters), dissenters[0], dissenters[1])
 	doubt := printable.Errorf("%s and not with the default config, which may be the wrong one; give the kernel a reference", dissent)
-	if p.Task.Instance != nil && p.Task.Instance.Kernel.Recorded() != nil {
+	if p.Task.Recorded() != nil {
 		doubt = input.Errorf("%s and not with the program's own, so its results depend on the config", dissent)
 	}
 	if w := p.storedWinner; w != nil {

@@ -29,6 +29,14 @@ type Task struct {
 	Compiler Compiler // if set, spare cores compile ahead
 }
 
+// Recorded returns nil for a task that is not from a capture.
+func (t *Task) Recorded() *manifest.Recorded {
+	if t.Instance == nil {
+		return nil
+	}
+	return t.Instance.Kernel.Recorded()
+}
+
 // NewTask returns the task of tuning a kernel's problem for a kind of card, with the parameters in
 // `only` restricted to those values. nvrtc names the compiler's version. If the card cannot run the
 // problem, the task fails with the reason and leaves the others to go on.

@@ -36,8 +36,7 @@ func hooked(command []string, variable, value string) (*exec.Cmd, error) {
 	if own := os.Getenv("PYTHONPATH"); own != "" {
 		path += string(filepath.ListSeparator) + own
 	}
-	self, _ := os.Executable() // without it, the packages look for tuna on the path
-	set := []string{"PYTHONPATH=" + path, "TUNA_PARENT=" + self, variable + "=" + value}
+	set := []string{"PYTHONPATH=" + path, interpreter.ParentSetting(), variable + "=" + value}
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
 		return slices.Contains([]string{"PYTHONPATH", "TUNA_PARENT", recordVariable, winnersVariable}, name)

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/tuna-autotuner/tuna/internal/gpu/cache"
 	"github.com/tuna-autotuner/tuna/internal/shapes"
@@ -98,13 +101,10 @@ func dropTensors(folder string) {
 	}
 }
 
-func hold(folder string) (*os.File, error) {
-	lock, err := os.OpenFile(folder+".lock", os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		return nil, errors.Join(err, lock.Close())
+func hold(folder string) (*flock.Flock, error) {
+	lock := flock.New(folder+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o600))
+	if isHeld, err := lock.TryLock(); !isHeld {
+		return nil, cmp.Or[error](err, syscall.EWOULDBLOCK)
 	}
 	return lock, nil
 }

@@ -6,23 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tuna-autotuner/tuna/internal/manifest"
 	"github.com/tuna-autotuner/tuna/paramstore"
 	"github.com/tuna-autotuner/tuna/search"
 	"github.com/tuna-autotuner/tuna/tuner"
 )
 
-// recordedOf returns nil for a task that is not from a capture.
-func recordedOf(task *tuner.Task) *manifest.Recorded {
-	if task.Instance == nil {
-		return nil
-	}
-	return task.Instance.Kernel.Recorded()
-}
-
 // IsProgram reports whether every task is a program's recorded launch.
 func (r *Run) IsProgram() bool {
-	return len(r.Tasks) > 0 && !slices.ContainsFunc(r.Tasks, func(task *tuner.Task) bool { return recordedOf(task) == nil })
+	return len(r.Tasks) > 0 && !slices.ContainsFunc(r.Tasks, func(task *tuner.Task) bool { return task.Recorded() == nil })
 }
 
 // IsListed reports whether a config of a recorded launch is one that the kernel's author has allowed for.
@@ -38,7 +29,7 @@ func IsListed(task *tuner.Task, config tuner.Values) bool {
 // searchAuthorsConfigs has a recorded launch with an autotuner try all of its configs, and with Widen their products.
 func (r *Run) searchAuthorsConfigs(task *tuner.Task, only map[string][]any) {
 	const mostToTryAll = 256 // of products
-	if recorded := recordedOf(task); recorded == nil || !recorded.HasAutotuner() {
+	if recorded := task.Recorded(); recorded == nil || !recorded.HasAutotuner() {
 		return
 	}
 	task.Untuned = func(trials []paramstore.Trial) []tuner.Values { return tritonsPick(task, trials) }
@@ -85,7 +76,7 @@ func (r *Run) leaders() map[*tuner.Task]*tuner.Task {
 	leaders := map[*tuner.Task]*tuner.Task{}
 	first := map[[2]string]*tuner.Task{}
 	for _, task := range r.Tasks {
-		if recorded := recordedOf(task); recorded != nil && recorded.HasAutotuner() {
+		if recorded := task.Recorded(); recorded != nil && recorded.HasAutotuner() {
 			choice := [2]string{task.About.GPU.Name, recorded.Choice(task.About.Values)}
 			if first[choice] == nil {
 				first[choice] = task

@@ -33,7 +33,6 @@ type Compilers struct {
 	idle     chan *process
 	outcomes sync.Map // *outcome by key and limit, so that problems share compilations and refusals
 	compiled atomic.Int64
-	isClosed bool
 }
 
 type outcome struct {
@@ -55,15 +54,11 @@ func (c *Compilers) start(python *interpreter.Interpreter) {
 
 // Close ends the compilers, once they are idle.
 func (c *Compilers) Close() {
-	if c.isClosed {
-		return
-	}
 	var stopping sync.WaitGroup
 	for range cap(c.idle) {
 		stopping.Go((<-c.idle).Stop)
 	}
 	stopping.Wait()
-	c.isClosed = true
 }
 
 // compileAll compiles a call's launches side by side, and returns the keys of those that the caller

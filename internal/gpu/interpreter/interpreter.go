@@ -87,15 +87,20 @@ type Reply struct {
 
 // Program returns the child that answers in one of the roles of tuna_autotuner/worker/serve.py.
 func (i *Interpreter) Program(role string, environment ...string) child.Program {
-	self, _ := os.Executable() // without it, the packages look for tuna on the path
 	return child.Program{
 		Path:        i.Path,
 		Args:        []string{i.Path, "-u", filepath.Join(i.Packages, "tuna_autotuner", "start.py"), role},
-		Environment: append(environment, "TUNA_PARENT="+self),
+		Environment: append(environment, ParentSetting()),
 		NewEncoder:  func(w io.Writer) child.Encoder { return json.NewEncoder(w) },
 		NewDecoder:  func(r io.Reader) child.Decoder { return json.NewDecoder(r) },
 		LastWords:   lastWords,
 	}
+}
+
+// ParentSetting is the variable that names this binary to tuna's Python packages.
+func ParentSetting() string {
+	self, _ := os.Executable() // without it, the packages look for tuna on the path
+	return "TUNA_PARENT=" + self
 }
 
 // lastWords picks from a dead child's output the lines that say why it died. After a fatal signal

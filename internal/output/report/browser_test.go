@@ -98,7 +98,8 @@ func (t tab) wantText(selector string, parts ...string) {
 
 func (t tab) wantNoJunk() {
 	t.Helper()
-	const junk = `document.querySelector("main").innerHTML.match(/.{0,60}(NaN|Infinity|(?<!is )undefined|null|\[object).{0,60}/)?.[0] ?? ""`
+	// NVRTC says of the scripted kernel that "broken" is undefined.
+	const junk = `document.querySelector("main").innerHTML.match(/.{0,60}(NaN|Infinity|(?<!"broken" is )undefined|null|\[object).{0,60}/)?.[0] ?? ""`
 	if found := evaluate[string](t, junk); found != "" {
 		t.Errorf("the page has %s", found)
 	}

@@ -60,8 +60,7 @@ func appliedConfig(r tuner.Result) string {
 }
 
 func isWidened(r tuner.Result) bool {
-	in := r.Task.Instance
-	return r.Winner != nil && in != nil && in.Kernel.Recorded() != nil && !tuning.IsListed(r.Task, r.Winner.Config)
+	return r.Winner != nil && r.Task.Recorded() != nil && !tuning.IsListed(r.Task, r.Winner.Config)
 }
 
 // tellingSizes returns a launch's first tensor's size, and the sizes in which its kernel's other launches differ from it.

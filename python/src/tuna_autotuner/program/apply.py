@@ -25,7 +25,7 @@ def install() -> None:
 
 
 def _with_winners(define: Callable[..., None]) -> Callable[..., None]:
-    """Only kernels that have a winner get a `run` of their own, so the others pay nothing."""
+    """Only kernels that have a winner get a `run` of their own, so the others make no key."""
 
     @functools.wraps(define)
     def define_with_winners(kernel: Any, /, *args: Any, **kwargs: Any) -> None:
