@@ -12,6 +12,7 @@ import tuna_torch as tuna
 from tuna_torch.checkpoint.eight_bits import read_fp8, read_int8
 from tuna_torch.weights import rounding
 from tuna_torch.weights.codecs import groups
+from tuna_torch.weights.codecs.floats import E2M1
 from tuna_torch.weights.codecs.tables import NF4
 
 FP8_ONES = torch.ones(384, 256).to(torch.float8_e4m3fn)
@@ -73,3 +74,11 @@ def test_the_search_beats_the_widest_scale_and_chunks_change_nothing(format, opt
     assert torch.equal(rounded(), searched)
     monkeypatch.setattr(groups, "CLIPPINGS", (1.0,))
     assert (searched - weight).norm() < 0.995 * (rounded() - weight).norm()
+
+
+@pytest.mark.parametrize("table", [NF4, E2M1])
+def test_a_cpu_finds_the_levels_that_a_gpus_binary_search_does(table):
+    levels = torch.tensor(table).sort().values
+    ties = (levels[1:] + levels[:-1]) / 2
+    values = torch.cat([ties, levels, torch.linspace(-7, 7, 1001)])
+    assert torch.equal(groups.rounding_to(table)(values), levels[torch.bucketize(values, ties)])

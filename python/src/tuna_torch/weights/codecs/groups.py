@@ -80,7 +80,15 @@ def _sorted_levels(table: tuple[float, ...], device: torch.device) -> tuple[Tens
 
 
 def _nearest_of(levels: Tensor, values: Tensor) -> Tensor:
-    return torch.bucketize(values.contiguous(), (levels[1:] + levels[:-1]) / 2, out_int32=True)
+    bounds = (levels[1:] + levels[:-1]) / 2
+    if values.is_cuda:
+        return torch.bucketize(values.contiguous(), bounds, out_int32=True)
+    # A CPU mispredicts the branches of a binary search, but compares floats a vector at a time.
+    passed = torch.zeros_like(values)
+    is_above = torch.empty_like(values)
+    for bound in bounds:
+        passed += torch.gt(values, bound, out=is_above)
+    return passed.int()
 
 
 def as_half(scales: Tensor) -> Tensor:
