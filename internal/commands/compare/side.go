@@ -41,7 +41,7 @@ type started struct {
 	WeightBytes     float64 `json:"weight_bytes"`
 	CheckpointBytes float64 `json:"checkpoint_bytes"`
 	FreeBytes       float64 `json:"free_bytes"`
-	UsedBytes       float64 `json:"used_bytes"`
+	ReservedBytes   float64 `json:"reserved_bytes"`
 }
 
 func newSide(r Request, python *interpreter.Interpreter, withTuna bool) *side {
@@ -93,8 +93,11 @@ func (s *side) start(ctx context.Context) error {
 
 // leavesRoom reports whether the other side fits beside this one, with its weights as the checkpoint has them.
 func (s *side) leavesRoom() bool {
-	const margin = 1.15
-	besidesWeights := max(s.started.UsedBytes-s.started.WeightBytes, 0)
+	const (
+		margin       = 1.15
+		contextBytes = 1 << 30 // the driver's and the libraries' own
+	)
+	besidesWeights := contextBytes + max(s.started.ReservedBytes-s.started.WeightBytes, 0)
 	return s.started.FreeBytes > margin*(max(s.started.CheckpointBytes, s.started.WeightBytes)+besidesWeights)
 }
 

@@ -34,6 +34,8 @@ class Engine(Protocol):
     longest: int
     """The most tokens that a sequence can have."""
     weight_bytes: int
+    reserved_bytes: int
+    """All that PyTorch holds for this engine, weights included."""
 
     def generate(self, prompts: list[list[int]], new_tokens: int) -> None:
         """Returns once the card has finished."""
@@ -63,7 +65,7 @@ class Contender:
 
         import torch
 
-        free, total = torch.cuda.mem_get_info() if torch.cuda.is_available() else (0, 0)
+        free = torch.cuda.mem_get_info()[0] if torch.cuda.is_available() else 0
         return {
             "version": importlib.metadata.version(engine),
             "seconds": seconds,
@@ -72,7 +74,7 @@ class Contender:
             "weight_bytes": self._engine.weight_bytes,
             "checkpoint_bytes": sum(file.stat().st_size for file in source.folder.glob("*.safetensors")),
             "free_bytes": free,
-            "used_bytes": total - free,
+            "reserved_bytes": self._engine.reserved_bytes,
         }
 
     def _time(self, batch: int, prompt_tokens: int, new_tokens: int) -> float:

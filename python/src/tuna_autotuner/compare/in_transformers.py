@@ -17,6 +17,7 @@ class Engine:
             getattr(self._model.config.get_text_config(), "max_position_embeddings", setting.tokens), setting.tokens
         )
         self.weight_bytes: int = self._model.get_memory_footprint()
+        self.reserved_bytes: int = torch.cuda.memory_reserved()
 
     def generate(self, prompts: list[list[int]], new_tokens: int) -> None:
         tokens = torch.tensor(prompts, device=self._model.device)

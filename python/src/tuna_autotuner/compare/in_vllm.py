@@ -8,6 +8,7 @@ from .contender import Setting
 # In one process, all of a batch's requests arrive before its first step, so each step has the whole batch.
 os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
 
+import torch
 import vllm
 
 from ..engines.vllm import register
@@ -35,6 +36,7 @@ class Engine:
         self._llm = vllm.LLM(setting.model, **{**sharing, **options})
         self.tokenizer = self._llm.get_tokenizer()
         self.weight_bytes: int = sum(self._llm.collective_rpc(lambda worker: int(worker.model_runner.model_memory_usage)))
+        self.reserved_bytes: int = sum(self._llm.collective_rpc(lambda _: torch.cuda.memory_reserved()))
 
     def generate(self, prompts: list[list[int]], new_tokens: int) -> None:
         self._run(prompts, max_tokens=new_tokens)
