@@ -21,7 +21,7 @@ import (
 )
 
 // version is the release's number. The Python distribution reads it from here.
-const version = "0.3.0"
+const version = "1.0.0"
 
 var commands []func(*app) *cobra.Command
 

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Learns the shipped prior on an sm_90 card with 16 cores, in about nine minutes. Run it from the checkout's root.
-# Its one argument is the folder that gets the store and the prior.
+# Learns the shipped prior on an sm_90 card with 16 cores, in about twelve minutes. Run it from the checkout's root.
+# Its arguments are the folder that gets the store and the prior, and the store that tools/map/tune.sh has filled.
 set -euo pipefail
 store=$1/prior.db
 prior=$1/shipped.prior
+map_store=$2
 
 # Tunes a file's problems for some seconds. Only trials are wanted, so it is interrupted long before its finals.
 record() {
@@ -55,4 +56,13 @@ record 5 odd_blocks --set transposed=true --set tile_m=64,192
 record 4 odd_blocks --set transposed=true --set tile_n=64,192
 record 5 last_waves
 record 5 last_waves --set stream_k=true
+
+# Older cards' configs for large batches need a longer search.
+for model in llama8b llama70b; do
+  tuna tune --db "$store" --prior "$prior" --shapes "$model.yaml" --time 75s \
+    --set format=int4 --set group=128 --set act=bf16 --set variant=mma >/dev/null
+done
+
+# The map's trials are of real models, but only of configs that looked good. All of the above shows what to avoid.
+tuna merge --db "$store" "$map_store"
 tuna learn --db "$store" -o "$prior"
