@@ -69,7 +69,7 @@ func TestBatchesBetweenAndBeyondTunedOnesGetTheNearestWinner(t *testing.T) {
 	for _, layer := range llama70B {
 		n, k := layer[0], layer[1]
 		nearest := map[int64]int64{3: 1, 24: 32, 100: 128, 700: 256, 16384: 2048}
-		if n == 10240 { // two waves of this winner are predicted to be faster than the winner of 128
+		if k == 28672 { // two waves of this winner are predicted to be faster than the winner of 128
 			nearest[100] = 64
 		}
 		for asked, tuned := range nearest {

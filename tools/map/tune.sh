@@ -8,7 +8,7 @@
 #   tuna merge --db all.db map.db
 #   tuna export --db all.db --force
 #
-# An H100 with 16 cores takes seven minutes, and longer with an empty cache. Running it again resumes.
+# An H100 with 16 cores takes eight minutes, and longer with an empty cache. Running it again resumes.
 set -euo pipefail
 models=$1
 store=$2

@@ -78,7 +78,7 @@ func draw(t table, path string) error {
 	p.Add(plotter.NewGrid())
 	p.NominalX(t.batchSizes...)
 	p.X.Label.Text = "batch size m"
-	p.Y.Label.Text = "speed-up over cuBLAS fp16"
+	p.Y.Label.Text = "speed-up over cuBLAS"
 	p.Y.Min = 0
 	p.Legend.Top = true
 

@@ -52,9 +52,9 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.wantText("#totals td.name", "int4 group=1282 of 4 layers")
 	page.filter("h100 act=bf16")
 	const h100 = " on NVIDIA H100 80GB HBM3, 132 SMs"
-	page.want("#totals h3", "llama-8b"+h100, "qwen3-30b-a3b"+h100)
+	page.want("#totals h3", "llama-70b"+h100, "llama-8b"+h100, "qwen3-30b-a3b"+h100, "Single layers"+h100)
 	page.filter("h100 model=llama-70b n=8192, k=28672 fp4 m = 64")
-	page.want("#shown", fmt.Sprintf("1 of %d problems · 0 trials", len(problems)))
+	page.want("#shown", fmt.Sprintf("1 of %d,%03d problems · 0 trials", len(problems)/1000, len(problems)%1000))
 }
 
 func TestPage_AShareIsOfTheWholeModelWithAnyFilter(t *testing.T) {
