@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Order(Generic[Record]):
         self._tuned_costs: dict[int, float | None] = {}  # by place
         self._dimensions = dimensions
         self._default_at = functools.lru_cache(_DEFAULTS_KEPT)(lambda batch: default_of({**problem, dimensions[0]: batch}))
-        # Neither the order of the tiers nor that within one batch size depends on the batch that is asked for.
+        # Neither the order of the tiers nor that of other shapes at one batch size depends on the batch that is asked for.
         tiers: dict[tuple[bool, ...], dict[int, list[tuple[int, Winner[Record]]]]] = {}
         for place, winner in sorted(enumerate(winners), key=lambda placed: _nearness(dimensions, problem, placed[1].problem)):
             other_shape = any(winner.problem.get(name, 1) != problem[name] for name in dimensions[1:])
@@ -79,7 +80,10 @@ class Order(Generic[Record]):
 
         for other_shape, tier in self._tiers:
             runs = [run for batch, run in tier.items() if self._is_far_off(asked, batch) == far_off]
-            yield from (winner for _, winner in heapq.merge(*runs, key=functools.partial(nearness, other_shape)))
+            key = functools.partial(nearness, other_shape)
+            # Several cards may have a winner for one problem, and only their estimates order those.
+            ordered = heapq.merge(*runs, key=key) if other_shape else sorted(itertools.chain(*runs), key=key)
+            yield from (winner for _, winner in ordered)
 
     def _estimate(self, place: int, winner: Winner[Record], problem: Problem) -> float:
         """Scales a winner's time by its config's cost, which counts waves of blocks, but by no less than the batch has grown."""
