@@ -9,22 +9,22 @@ import (
 	"github.com/tuna-autotuner/tuna/paramstore"
 )
 
-// Layer is the same text for jobs that differ only in their batch size and attributes.
-func Layer(name string, count int64, kernel string, r *rules.Rules, problem rules.Values) string {
+// layer is the same text for jobs that differ only in their batch size and attributes.
+func (j Job) layer() string {
 	sizes := rules.Values{}
-	for i, d := range r.Dimensions {
+	for i, d := range j.Kernel.Rules.Dimensions {
 		if i > 0 {
-			sizes[d.Name] = problem[d.Name]
+			sizes[d.Name] = j.Problem[d.Name]
 		}
 	}
-	return fmt.Sprintf("%q %d %q %s", name, count, kernel, sizes)
+	return fmt.Sprintf("%q %d %q %s", j.Name, j.Count, j.Kernel.Name, sizes)
 }
 
-// Layers returns the file's distinct layers, sorted.
-func (f *File) Layers() []string {
+// layers returns the file's distinct layers, sorted.
+func (f *File) layers() []string {
 	var layers []string
 	for _, job := range f.Jobs {
-		layers = append(layers, Layer(job.Name, job.Count, job.Kernel.Name, job.Kernel.Rules, job.Problem))
+		layers = append(layers, job.layer())
 	}
 	slices.Sort(layers)
 	return slices.Compact(layers)
@@ -32,7 +32,7 @@ func (f *File) Layers() []string {
 
 // Model identifies the file in a store.
 func (f *File) Model() paramstore.Model {
-	layers := f.Layers()
+	layers := f.layers()
 	sum := sha256.Sum256(fmt.Append(nil, layers))
 	return paramstore.Model{Name: f.Name, Layers: len(layers), Hash: fmt.Sprintf("%.4x", sum)}
 }

@@ -1,6 +1,9 @@
 package report
 
 import (
+	"fmt"
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/tuna-autotuner/tuna/internal/shapes"
@@ -10,80 +13,106 @@ import (
 
 // builtinModels guesses which built-in shapes files a problem came from.
 // A param map names no model, and nor does a store of release 0.1.0.
+// It goes by shapes, since a problem that several models share keeps only the last one's name.
 type builtinModels struct {
-	byLayer map[string][]builtinModel
+	byShape map[string][]builtinLayer
 	stored  map[storedLayer]bool
 }
 
-// builtinModel is a built-in shapes file, with the type of its activations.
-type builtinModel struct {
-	paramstore.Model
-	layers []string
-	act    any
+// builtinLayer is a layer of a built-in shapes file.
+type builtinLayer struct {
+	paramstore.Use
+	modelShapes []string
+	act         any // the type of the file's activations
 }
 
-// storedLayer is a layer on one card, in one format and at one batch size.
-type storedLayer struct{ layer, card, setting string }
+// storedLayer is a shape on one card, in one format and at one batch size.
+type storedLayer struct{ shape, card, setting string }
 
 func storedLayerOf(p paramstore.Problem) storedLayer {
-	setting := rules.Values{}
-	for _, name := range []string{"m", "format", "group", "act", "act_quant"} {
-		if value, ok := p.Values[name]; ok {
-			setting[name] = value
+	setting := only(p.Values, "m", "format", "group", "block_rows", "act", "act_quant", "fold_scales")
+	return storedLayer{shape: shapeOf(p.Key.Kernel, p.Values), card: p.GPU.Name, setting: setting.String()}
+}
+
+// shapeOf is the same text for a built-in kernel's layer in any format and at any batch size.
+func shapeOf(kernel string, problem rules.Values) string {
+	return fmt.Sprint(kernel, " ", only(problem, "n", "k", "experts", "top_k", "mode", "gate", "pass"))
+}
+
+func only(values rules.Values, names ...string) rules.Values {
+	kept := rules.Values{}
+	for _, name := range names {
+		if value, ok := values[name]; ok {
+			kept[name] = value
 		}
 	}
-	layer := shapes.Layer(p.Name, p.Count, p.Key.Kernel, p.Rules, p.Values)
-	return storedLayer{layer: layer, card: p.GPU.Name, setting: setting.String()}
+	return kept
 }
 
 // findBuiltinModels takes the files whose layers are all among some problems.
 func findBuiltinModels(problems []paramstore.Problem) *builtinModels {
-	found := &builtinModels{byLayer: map[string][]builtinModel{}, stored: map[storedLayer]bool{}}
+	found := &builtinModels{byShape: map[string][]builtinLayer{}, stored: map[storedLayer]bool{}}
 	present := map[string]bool{}
 	for _, p := range problems {
 		stored := storedLayerOf(p)
 		found.stored[stored] = true
-		present[stored.layer] = true
+		present[stored.shape] = true
 	}
 	for _, name := range shapes.Builtins() {
 		file, err := shapes.LoadBuiltin(name)
 		if err != nil {
 			panic(err) // they are part of the program
 		}
-		model := builtinModel{Model: file.Model(), layers: file.Layers(), act: file.Jobs[0].Problem["act"]}
-		if slices.ContainsFunc(model.layers, func(layer string) bool { return !present[layer] }) {
+		uses := usesByShape(file)
+		modelShapes := slices.Collect(maps.Keys(uses))
+		if slices.ContainsFunc(modelShapes, func(shape string) bool { return !present[shape] }) {
 			continue
 		}
-		for _, layer := range model.layers {
-			found.byLayer[layer] = append(found.byLayer[layer], model)
+		for shape, use := range uses {
+			layer := builtinLayer{Use: use, modelShapes: modelShapes, act: file.Jobs[0].Problem["act"]}
+			found.byShape[shape] = append(found.byShape[shape], layer)
 		}
 	}
 	return found
 }
 
-// likely returns the models that a problem was probably tuned for.
-func (b *builtinModels) likely(p paramstore.Problem) []paramstore.Model {
-	stored := storedLayerOf(p)
-	candidates := b.byLayer[stored.layer]
-	// Mixtral has Llama-8B's attention layers, but a format in which only Llama is whole was not tuned for Mixtral.
-	whole := slices.DeleteFunc(slices.Clone(candidates), func(c builtinModel) bool { return b.lacksALayer(c, stored) })
-	if len(whole) > 0 {
-		candidates = whole
+func usesByShape(file *shapes.File) map[string]paramstore.Use {
+	model := file.Model()
+	uses := map[string]paramstore.Use{}
+	for _, job := range file.Jobs {
+		uses[shapeOf(job.Kernel.Name, job.Problem)] = paramstore.Use{Model: model, Layer: job.Name, Count: job.Count}
 	}
-	// Only their activations tell apart models with the very same layers, such as Llama-8B and Mistral-7B.
-	act := p.Values["act"]
-	var models []paramstore.Model
-	for _, c := range candidates {
-		hasBetterTwin := slices.ContainsFunc(candidates, func(twin builtinModel) bool { return twin.Hash == c.Hash && twin.act == act })
-		if c.act == act || !hasBetterTwin {
-			models = append(models, c.Model)
-		}
-	}
-	return models
+	return uses
 }
 
-func (b *builtinModels) lacksALayer(model builtinModel, like storedLayer) bool {
-	return slices.ContainsFunc(model.layers, func(layer string) bool {
-		return !b.stored[storedLayer{layer: layer, card: like.card, setting: like.setting}]
+// likely returns the layers that a problem was probably tuned for.
+func (b *builtinModels) likely(p paramstore.Problem) []paramstore.Use {
+	stored := storedLayerOf(p)
+	// A shape alone is weak evidence of a model that is not all there.
+	candidates := where(b.byShape[stored.shape], func(layer builtinLayer) bool {
+		return b.lacking(layer, stored) == 0 || layer.Layer == p.Name && layer.Count == p.Count
 	})
+	// Mixtral has Llama-8B's attention layers, but a format that has more of Llama was not tuned for Mixtral.
+	fewest := math.MaxInt
+	for _, layer := range candidates {
+		fewest = min(fewest, b.lacking(layer, stored))
+	}
+	candidates = where(candidates, func(layer builtinLayer) bool { return b.lacking(layer, stored) == fewest })
+	// Only their activations tell apart models with the very same layers, such as Llama-8B and Mistral-7B.
+	act := p.Values["act"]
+	var uses []paramstore.Use
+	for _, layer := range candidates {
+		isBetterTwin := func(twin builtinLayer) bool { return twin.Model.Hash == layer.Model.Hash && twin.act == act }
+		if layer.act == act || !slices.ContainsFunc(candidates, isBetterTwin) {
+			uses = append(uses, layer.Use)
+		}
+	}
+	return uses
+}
+
+// lacking counts the layers of a layer's model that are not stored on the same card, in the same format and at the same batch size.
+func (b *builtinModels) lacking(layer builtinLayer, like storedLayer) int {
+	return len(where(layer.modelShapes, func(shape string) bool {
+		return !b.stored[storedLayer{shape: shape, card: like.card, setting: like.setting}]
+	}))
 }

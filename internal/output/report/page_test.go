@@ -46,13 +46,12 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.want("#failures", "No trials are stored.")
 	page.filter("h200 fp4")
 	const card = " on NVIDIA H200, 132 SMs"
-	// Where the map lacks a dense block's last layer, its attention layers are the routed model's too.
-	page.want("#totals h3", "dense-stand-in-for-mixtral-8x7b"+card, "llama-70b"+card, "mistral-7b"+card, "mixtral-8x7b-moe"+card)
+	page.want("#totals h3", "dense-stand-in-for-mixtral-8x7b"+card, "llama-70b"+card, "mistral-7b"+card)
 	page.filter("h100 model=mixtral-8x7b-moe m=16")
 	page.wantText("#totals td.name", "int4 group=1282 of 4 layers")
 	page.filter("h100 act=bf16")
 	const h100 = " on NVIDIA H100 80GB HBM3, 132 SMs"
-	page.want("#totals h3", "llama-70b"+h100, "llama-8b"+h100, "qwen3-30b-a3b"+h100, "Single layers"+h100)
+	page.want("#totals h3", "qwen3-30b-a3b"+h100, "llama-70b"+h100, "llama-8b"+h100, "Single layers"+h100)
 	page.filter("h100 model=llama-70b n=8192, k=28672 fp4 m = 64")
 	page.want("#shown", fmt.Sprintf("1 of %d,%03d problems · 0 trials", len(problems)/1000, len(problems)%1000))
 }

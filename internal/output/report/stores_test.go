@@ -81,6 +81,23 @@ func TestPage_OpensOnItsFullestTable(t *testing.T) {
 	}
 }
 
+func TestPage_AModelIsWholeWhateverItsLayersAreNamed(t *testing.T) {
+	shipped := shippedMap(t)
+	const totals, filter = "#totals td", "h100 model=llama-70b fp4 m=16"
+	page := browse(t, shipped)
+	page.filter(filter)
+	named := page.texts(totals)
+
+	for i := range shipped.All {
+		shipped.All[i].Name, shipped.All[i].Count = "of another model", 1
+	}
+	shipped.Problems = shipped.All
+	page = browse(t, shipped)
+	page.filter(filter)
+	page.wantText(totals, "4 layers, over cuBLAS")
+	page.want(totals, named...)
+}
+
 func TestPage_AConfigIsWholeAndCanBeCopied(t *testing.T) {
 	page := browse(t, shippedMap(t))
 	page.do(chromedp.EmulateViewport(1920, 1080))

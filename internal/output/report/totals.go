@@ -104,20 +104,15 @@ func useFinder(source Source) func(paramstore.Problem) []paramstore.Use {
 		}
 		return func(p paramstore.Problem) []paramstore.Use { return uses[[2]string{p.Key.Kernel, p.Key.Problem}] }
 	}
-	builtin := sync.OnceValue(func() *builtinModels { return findBuiltinModels(withRules(source.All)) })
+	builtin := sync.OnceValue(func() *builtinModels { return findBuiltinModels(source.All) })
 	return func(p paramstore.Problem) []paramstore.Use {
 		if len(p.Uses) > 0 {
 			return p.Uses
 		}
-		models := builtin().likely(p)
-		if models == nil {
-			models = []paramstore.Model{alone(p)}
+		if uses := builtin().likely(p); uses != nil {
+			return uses
 		}
-		var uses []paramstore.Use
-		for _, model := range models {
-			uses = append(uses, paramstore.Use{Model: model, Layer: p.Name, Count: p.Count})
-		}
-		return uses
+		return []paramstore.Use{{Model: alone(p), Layer: p.Name, Count: p.Count}}
 	}
 }
 
