@@ -19,6 +19,8 @@ import (
 const (
 	barSteps  = 1000
 	lineEvery = 5 * time.Second
+	// A note can hold for hundreds of problems, as when the time runs out.
+	repeatsShown = 3
 )
 
 // Progress shows how a tune is going: a bar on a terminal, and otherwise a line now and then.
@@ -28,6 +30,7 @@ type Progress struct {
 	lastLine time.Time
 
 	latest    map[parammap.Key]tuner.Result // of each distinct problem; zero until it is first seen
+	noted     map[string]int                // how many problems have had each note
 	newTrials int
 	finished  int
 
@@ -38,7 +41,7 @@ type Progress struct {
 
 // NewProgress draws a bar on stderr if that is a terminal. Lines go to the run's Note.
 func NewProgress(run *tuning.Run, stderr io.Writer) *Progress {
-	p := &Progress{run: run, latest: map[parammap.Key]tuner.Result{}, lastLine: time.Now()}
+	p := &Progress{run: run, latest: map[parammap.Key]tuner.Result{}, noted: map[string]int{}, lastLine: time.Now()}
 	for _, task := range run.Tasks {
 		p.latest[task.About.Key] = tuner.Result{}
 	}
@@ -76,12 +79,22 @@ func (p *Progress) Observe(r tuner.Result) {
 	}
 
 	for _, note := range r.Notes[len(before.Notes):] {
-		p.line("%s: %s", p.run.Name(r.Task), note)
+		p.note(r.Task, note)
 	}
 	if r.Done && r.Winner != nil && !firstSeen { // one that is done at first sight was done in an earlier run
 		p.line("[%d/%d] %s: %.1f µs after %d trials", p.finished, len(p.latest), p.run.Name(r.Task), r.Winner.TimeUS, r.Trials)
 	}
 	p.draw(r)
+}
+
+func (p *Progress) note(task *tuner.Task, note string) {
+	p.noted[note]++
+	switch count := p.noted[note]; {
+	case count < repeatsShown:
+		p.line("%s: %s", p.run.Name(task), note)
+	case count == repeatsShown:
+		p.line("%s: %s (not said again; --json has each problem's notes)", p.run.Name(task), note)
+	}
 }
 
 func (p *Progress) draw(r tuner.Result) {

@@ -121,6 +121,23 @@ func TestTune_EachFormatOfASweepHasItsOwnTotal(t *testing.T) {
 	wantAll(t, written(t, NewTune(run, outcomes).Text), "40.0 - - total m=16 format=nf4 30.0")
 }
 
+func TestProgress_ANoteOfManyProblemsIsNotRepeatedForEach(t *testing.T) {
+	var said []string
+	run := &tuning.Run{}
+	run.Note = func(format string, args ...any) { said = append(said, fmt.Sprintf(format, args...)) }
+	progress := NewProgress(run, io.Discard)
+	for m := range int64(50) {
+		task := gemmTask(t, "a", m+1)
+		task.About.Key.Problem = task.About.Values.String()
+		progress.Observe(tuner.Result{Task: task, Notes: []string{"late", fmt.Sprint("own ", m)}})
+	}
+	text := strings.Join(said, "\n")
+	if strings.Count(text, "late") != repeatsShown || strings.Count(text, "own ") != 50 {
+		t.Errorf("it said:\n%s", text)
+	}
+	wantAll(t, text, "late (not said again")
+}
+
 func TestTune_MarksAWinnerWithoutFinals(t *testing.T) {
 	outcomes := []tuner.Result{
 		{Task: gemmTask(t, "a", 1), Winner: &paramstore.Winner{Config: rules.Values{"split": int64(1)}, TimeUS: 2, Trials: 9}},
