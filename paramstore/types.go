@@ -73,6 +73,7 @@ type Problem struct {
 	Ended  Ending          `json:"ended,omitempty"` // empty while the search goes on, or if it was interrupted
 
 	Restriction string `json:"restriction,omitempty"` // the values to which the latest search kept parameters, as --set takes them
+	Error       string `json:"error,omitempty"`       // that stopped the latest search before it had a winner
 
 	// The store keeps the rest, and ignores what an Update says of them.
 

@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -28,6 +29,18 @@ func TestTheStoreSaysWhyASearchEnded(t *testing.T) {
 	f.tune(&script{us: bowl}, Options{}, small)
 	if got := f.stored(small).Ended; got != paramstore.Exhausted {
 		t.Errorf("a small space ended %q", got)
+	}
+}
+
+func TestTheStoreKeepsAnErrorUntilTheNextSearch(t *testing.T) {
+	f, task, tooLarge := newFixture(t), grid(1, 9), errors.New("it needs 9 bytes, and 4 are free")
+	f.tune(&script{us: valley(4), err: errorIf(tooLarge, func(call) bool { return true })}, Options{}, task)
+	if got := f.stored(task).Error; got != tooLarge.Error() {
+		t.Errorf("the stored error is %q", got)
+	}
+	f.wins(f.tune(&script{us: valley(4)}, Options{}, task), 4)
+	if got := f.stored(task).Error; got != "" {
+		t.Errorf("a tuned problem still has the error %q", got)
 	}
 }
 

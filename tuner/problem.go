@@ -151,6 +151,11 @@ func (p *problem) finish(ctx context.Context) {
 		p.Err = nil // an interrupted problem is unfinished, and has not failed
 		return
 	}
+	if p.Err != nil && p.Winner == nil && p.search != nil {
+		// No trial records such an error, and without it the problem would seem to be waiting.
+		p.about.Error = p.Err.Error()
+		p.save(nil)
+	}
 	if p.Err == nil && p.Winner == nil {
 		p.Err = p.whyNoWinner()
 	}

@@ -45,6 +45,11 @@ func (a *app) printStatus(selection *stored.Selection) error {
 	for _, line := range selection.IllegalWinners() {
 		a.note("%s", line)
 	}
+	for _, p := range selection.Problems {
+		if p.Winner == nil && p.Error != "" {
+			a.note("%s: %s", p.Key, p.Error)
+		}
+	}
 	return nil
 }
 

@@ -175,6 +175,16 @@ func TestPage_ASearchThatWasCutDoesNotReadAsFinished(t *testing.T) {
 	page.wantText("#searches h3", "0 of 1 problem known")
 }
 
+func TestPage_QuotesTheErrorThatStoppedASearch(t *testing.T) {
+	stopped, waiting := made("a", 1, 0, 0), made("b_", 1, 0, 0)
+	stopped.Winner, waiting.Winner = nil, nil
+	stopped.Error = "its output is <b>random</b>"
+	page := browse(t, source(nil, stopped, waiting))
+	page.want("#searches td", "stopped by an error", "1", "a: its output is <b>random</b>", "not begun", "1", "Run the tune again.")
+	page.filter("stopped by an error")
+	page.want(names, "ano winner")
+}
+
 func TestPage_FailuresFollowTheFilter(t *testing.T) {
 	failing, sound := made("a", 1, 0, 0), made("b_", 1, 2, 8)
 	failing.Winner, failing.Failed = nil, 3

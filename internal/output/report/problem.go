@@ -34,6 +34,7 @@ type problem struct {
 
 	Search    string             `json:"search"`           // a key of the script's searchStates
 	Within    string             `json:"within,omitempty"` // the restriction of the search
+	Error     string             `json:"error,omitempty"`  // that stopped the search
 	Trials    int                `json:"trials"`
 	Curve     []improvement      `json:"curve,omitempty"`
 	Influence map[string]float64 `json:"influence,omitempty"`
@@ -56,6 +57,7 @@ func describe(stored paramstore.Problem, trials []paramstore.Trial) *problem {
 		Bytes:     stored.Bytes,
 		Search:    searchState(stored, len(trials)),
 		Within:    stored.Restriction,
+		Error:     stored.Error,
 		Trials:    len(trials),
 		Curve:     improvementsOf(trials),
 		Influence: influenceOf(trials),
@@ -85,6 +87,8 @@ func marks(p paramstore.Problem) []string {
 
 func searchState(p paramstore.Problem, trials int) string {
 	switch {
+	case p.Winner == nil && p.Error != "":
+		return "error"
 	case p.Restriction != "" && (p.Ended == paramstore.Converged || p.Ended == paramstore.Exhausted):
 		return "restricted"
 	case p.Ended != "":

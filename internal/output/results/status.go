@@ -29,7 +29,7 @@ type Status struct {
 	ByEvents   bool         `json:"by_events,omitempty"`
 
 	Provisional bool   `json:"provisional,omitempty"`
-	Reason      string `json:"reason,omitempty"` // for the state "illegal"
+	Reason      string `json:"reason,omitempty"` // why it is "illegal", or the error that left it "failing"
 }
 
 // StatusList returns a row for each selected problem.
@@ -70,6 +70,8 @@ func newStatus(p paramstore.Problem) Status {
 		row.Busy = p.Winner.Busy
 		row.ByEvents = p.Winner.ByEvents
 		row.Provisional = p.Winner.Provisional()
+	} else {
+		row.Reason = p.Error
 	}
 	return row
 }
@@ -80,9 +82,9 @@ func stateOf(p paramstore.Problem) string {
 		return "stale"
 	case p.Winner != nil:
 		return "tuned"
-	case p.Best != nil:
+	case p.Best != nil && p.Error == "":
 		return "searching"
-	case p.Trials > 0:
+	case p.Trials > 0 || p.Error != "":
 		return "failing"
 	}
 	return "waiting"

@@ -2,6 +2,7 @@
 
 // The least finished come first.
 const searchStates = {
+  error: { label: "stopped by an error" },
   waiting: { label: "not begun", advice: "Run the tune again." },
   failing: { label: "every config failed", advice: "See what failed, below." },
   interrupted: { label: "interrupted", advice: "The same command resumes it, unless it is still running." },
@@ -25,13 +26,21 @@ function showSearches(problems, filter) {
       [
         { heading: "the search", cell: (state) => link(`${filter} search=${state}`.trim(), stateLabel(state, byState.get(state))) },
         { heading: "problems", class: "number", cell: (state) => figure(byState.get(state).length) },
-        { heading: "what next", cell: (state) => searchStates[state].advice },
+        { heading: "what next", cell: (state) => searchStates[state].advice ?? errorsOf(byState.get(state)) },
       ],
       states,
     ),
   );
   const leastFinishedFirst = states.flatMap((state) => byState.get(state));
   return [summary, html("div", { class: "pair" }, convergenceCard(leastFinishedFirst), influenceCards(problems))];
+}
+
+// errorsOf quotes each error once, with the kernels or layers that it stopped.
+function errorsOf(problems) {
+  return [...Map.groupBy(problems, (problem) => problem.error)].map(([error, stopped]) => {
+    const names = distinct(stopped.map((problem) => problem.layers[0].name)).join(", ");
+    return html("div", {}, link(filterFor(stopped), names), `: ${error}`);
+  });
 }
 
 function stateLabel(state, problems) {
