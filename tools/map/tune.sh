@@ -20,7 +20,6 @@ tune() {
   tuna tune --db "$store" --shapes "$shapes" --trials "$trials" --set overlap=none "$@"
 }
 
-# A problem that several files share keeps its last name, and the report knows the built-in files' names.
 tune 12 "$models"
 tune 12 mixtral8x7b-moe.yaml --set m=16,256,2048
 tune 12 qwen3-30b-a3b.yaml --set act=bf16,fp16 --set m=16,256,2048
