@@ -101,6 +101,14 @@ const (
 // Stale reports whether the problem has a winner from another build than its latest.
 func (p Problem) Stale() bool { return p.Winner != nil && p.Winner.Build != p.Build }
 
+// StoppedBy returns the error that left the problem with no winner, or "". A merge may have brought a winner since.
+func (p Problem) StoppedBy() string {
+	if p.Winner != nil {
+		return ""
+	}
+	return p.Error
+}
+
 // Update is news of one problem.
 type Update struct {
 	Problem Problem

@@ -46,8 +46,8 @@ func (a *app) printStatus(selection *stored.Selection) error {
 		a.note("%s", line)
 	}
 	for _, p := range selection.Problems {
-		if p.Winner == nil && p.Error != "" {
-			a.note("%s: %s", p.Key, p.Error)
+		if cause := p.StoppedBy(); cause != "" {
+			a.note("%s: %s", p.Key, cause)
 		}
 	}
 	return nil

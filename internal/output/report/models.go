@@ -87,17 +87,7 @@ func usesByShape(file *shapes.File) map[string]paramstore.Use {
 
 // likely returns the layers that a problem was probably tuned for.
 func (b *builtinModels) likely(p paramstore.Problem) []paramstore.Use {
-	stored := storedLayerOf(p)
-	// A shape alone is weak evidence of a model that is not all there.
-	candidates := where(b.byShape[stored.shape], func(layer builtinLayer) bool {
-		return b.lacking(layer, stored) == 0 || layer.Layer == p.Name && layer.Count == p.Count
-	})
-	// Mixtral has Llama-8B's attention layers, but a format that has more of Llama was not tuned for Mixtral.
-	fewest := math.MaxInt
-	for _, layer := range candidates {
-		fewest = min(fewest, b.lacking(layer, stored))
-	}
-	candidates = where(candidates, func(layer builtinLayer) bool { return b.lacking(layer, stored) == fewest })
+	candidates := b.ofFullestModels(p)
 	// Only their activations tell apart models with the very same layers, such as Llama-8B and Mistral-7B.
 	act := p.Values["act"]
 	var uses []paramstore.Use
@@ -108,6 +98,23 @@ func (b *builtinModels) likely(p paramstore.Problem) []paramstore.Use {
 		}
 	}
 	return uses
+}
+
+// ofFullestModels returns the layers that a problem may be, in the models that lack the fewest.
+// Mixtral has Llama-8B's attention layers, but a format that has more of Llama was not tuned for Mixtral.
+func (b *builtinModels) ofFullestModels(p paramstore.Problem) []builtinLayer {
+	stored := storedLayerOf(p)
+	byLacking := map[int][]builtinLayer{}
+	fewest := math.MaxInt
+	for _, layer := range b.byShape[stored.shape] {
+		lacking := b.lacking(layer, stored)
+		// A shape alone is weak evidence of a model that is not all there.
+		if lacking == 0 || layer.Layer == p.Name && layer.Count == p.Count {
+			byLacking[lacking] = append(byLacking[lacking], layer)
+			fewest = min(fewest, lacking)
+		}
+	}
+	return byLacking[fewest]
 }
 
 // lacking counts the layers of a layer's model that are not stored on the same card, in the same format and at the same batch size.

@@ -57,7 +57,7 @@ func describe(stored paramstore.Problem, trials []paramstore.Trial) *problem {
 		Bytes:     stored.Bytes,
 		Search:    searchState(stored, len(trials)),
 		Within:    stored.Restriction,
-		Error:     stored.Error,
+		Error:     stored.StoppedBy(),
 		Trials:    len(trials),
 		Curve:     improvementsOf(trials),
 		Influence: influenceOf(trials),
@@ -87,7 +87,7 @@ func marks(p paramstore.Problem) []string {
 
 func searchState(p paramstore.Problem, trials int) string {
 	switch {
-	case p.Winner == nil && p.Error != "":
+	case p.StoppedBy() != "":
 		return "error"
 	case p.Restriction != "" && (p.Ended == paramstore.Converged || p.Ended == paramstore.Exhausted):
 		return "restricted"

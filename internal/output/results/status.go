@@ -59,6 +59,7 @@ func newStatus(p paramstore.Problem) Status {
 		Failed:   p.Failed,
 		Replayed: p.Key.Replayed,
 		Stale:    p.Stale(),
+		Reason:   p.StoppedBy(),
 	}
 	if p.Best != nil {
 		row.BestConfig = p.Best.Config
@@ -70,8 +71,6 @@ func newStatus(p paramstore.Problem) Status {
 		row.Busy = p.Winner.Busy
 		row.ByEvents = p.Winner.ByEvents
 		row.Provisional = p.Winner.Provisional()
-	} else {
-		row.Reason = p.Error
 	}
 	return row
 }
@@ -82,9 +81,11 @@ func stateOf(p paramstore.Problem) string {
 		return "stale"
 	case p.Winner != nil:
 		return "tuned"
-	case p.Best != nil && p.Error == "":
+	case p.StoppedBy() != "":
+		return "failing"
+	case p.Best != nil:
 		return "searching"
-	case p.Trials > 0 || p.Error != "":
+	case p.Trials > 0:
 		return "failing"
 	}
 	return "waiting"
