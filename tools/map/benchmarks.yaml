@@ -64,5 +64,5 @@ shapes:
   - {<<: *int4_by_int8, name: mlp_out, n: 8192, k: 28672, count: 80}
   # ggml's own benchmark
   - {name: ggml, format: [q4_0, q8_0], act: [fp16, q8_1], m: [1, 16], n: 8192, k: 28672}
-  - {name: ggml, format: [q4_0, q8_0], act: fp16, m: [4, 32, 128], n: 8192, k: 28672}
+  - {name: ggml, format: [q4_0, q8_0], act: fp16, m: [2, 4, 8, 32, 128], n: 8192, k: 28672}
   - {name: ggml, format: q4_0, act: fp16, m: 512, n: 8192, k: 28672}
