@@ -68,7 +68,7 @@ func TestBatchesBetweenAndBeyondTunedOnesGetTheNearestWinner(t *testing.T) {
 	llama70B := [][2]int64{{10240, 8192}, {8192, 8192}, {57344, 8192}, {8192, 28672}}
 	for _, layer := range llama70B {
 		n, k := layer[0], layer[1]
-		nearest := map[int64]int64{3: 1, 24: 32, 100: 128, 700: 256, 16384: 2048}
+		nearest := map[int64]int64{3: 1, 24: 32, 100: 128, 700: 512, 16384: 2048}
 		if k == 28672 { // two waves of this winner are predicted to be faster than the winner of 128
 			nearest[100] = 64
 		}

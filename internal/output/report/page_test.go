@@ -46,9 +46,9 @@ func TestPage_TheShippedMapNamesItsModels(t *testing.T) {
 	page.want("#failures", "No trials are stored.")
 	page.filter("h200 fp4")
 	const card = " on NVIDIA H200, 132 SMs"
-	page.want("#totals h3", "dense-stand-in-for-mixtral-8x7b"+card, "llama-70b"+card, "mistral-7b"+card)
-	page.filter("h100 model=mixtral-8x7b-moe m=16")
-	page.wantText("#totals td.name", "int4 group=1282 of 4 layers")
+	page.want("#totals h3", "llama-70b"+card, "dense-stand-in-for-mixtral-8x7b"+card, "mistral-7b"+card)
+	page.filter("h100 model=mixtral-8x7b-moe m=256")
+	page.wantText("#totals td.name", "mxfp4 act_quant=fp82 of 4 layers")
 	page.filter("h100 act=bf16")
 	const h100 = " on NVIDIA H100 80GB HBM3, 132 SMs"
 	page.want("#totals h3", "qwen3-30b-a3b"+h100, "llama-70b"+h100, "llama-8b"+h100, "Single layers"+h100)

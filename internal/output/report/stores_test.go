@@ -66,18 +66,8 @@ func TestPage_FiltersAsPeopleTypeThem(t *testing.T) {
 
 func TestPage_OpensOnItsFullestTable(t *testing.T) {
 	page := browse(t, shippedMap(t))
-	const rows = "#totals .card:first-of-type tbody tr"
-	if first := page.texts(rows + ":first-child td"); len(first) == 0 || slices.Contains(first, "") {
-		t.Errorf("the first row is %q", first)
-	}
-	// The map has two batch sizes for the first row's format alone.
-	const gapsAllowed = 2
-	for _, row := range []string{":nth-child(2)", ":nth-child(3)"} {
-		cells := page.texts(rows + row + " td")
-		filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" })
-		if len(filled) == 0 || len(cells)-len(filled) > gapsAllowed {
-			t.Errorf("row %s is %q", row, cells)
-		}
+	if first := page.texts("#totals .card:first-of-type tbody tr:nth-child(-n+3) td"); len(first) == 0 || slices.Contains(first, "") {
+		t.Errorf("the first rows are %q", first)
 	}
 }
 
