@@ -55,6 +55,12 @@ func TestCompare_OnACardThatHoldsOneSide(t *testing.T) {
 	m.wantTurns("t ttt ttt tt  e eee eee ee")
 }
 
+func TestCompare_NeitherSideCompilesForTheOther(t *testing.T) {
+	m := newComparingMachine(t, fakedriver.H100)
+	m.env = append(m.env, "TRITON_CACHE_DIR=shared")
+	m.want(0, strings.Fields("compare model --rounds 1"), "/compare/vllm-with-tuna\n", "/compare/vllm-without-tuna\n")
+}
+
 func TestCompare_Refusals(t *testing.T) {
 	m := newComparingMachine(t, fakedriver.H100)
 	for args, cause := range map[string]string{

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tuna-autotuner/tuna/internal/gpu/cache"
 	"github.com/tuna-autotuner/tuna/internal/gpu/child"
 	"github.com/tuna-autotuner/tuna/internal/gpu/interpreter"
 	"github.com/tuna-autotuner/tuna/internal/text/input"
@@ -46,7 +49,9 @@ type started struct {
 
 func newSide(r Request, python *interpreter.Interpreter, withTuna bool) *side {
 	s := &side{Request: r, withTuna: withTuna, python: python.Path, samplesMS: map[int64][]float64{}}
-	s.process.Program = python.Program("contender")
+	// With one cache for both, the side that starts first would compile vLLM's Triton kernels for the other.
+	kernels := filepath.Join(cache.Path(), "compare", strings.ReplaceAll(s.String(), " ", "-"))
+	s.process.Program = python.Program("contender", "TRITON_CACHE_DIR="+kernels)
 	return s
 }
 
