@@ -15,7 +15,8 @@ import (
 const (
 	rankedCount   = 12 // after this many, a search that learns from them does better
 	unrankedCount = 48
-	perCubin      = 3 // the model errs alike on configs that differ only in their launch
+	ampleCount    = 24 // with fewer to choose from, the ranking has to take poor configs too
+	perCubin      = 3  // the model errs alike on configs that differ only in their launch
 )
 
 type candidate struct {
@@ -70,7 +71,7 @@ func (k *Kernel) candidates(in *manifest.Instance, space *search.Space) []candid
 		point, _ := space.Locate(config)
 		listed = append(listed, point)
 	}
-	if all := k.expand(listed, space); len(all) >= rankedCount {
+	if all := k.expand(listed, space); len(all) >= ampleCount {
 		return all
 	}
 	for _, point := range listed {

@@ -103,6 +103,18 @@ func TestTheShippedPriorServesEveryCard(t *testing.T) {
 	}
 }
 
+// Few of an H100's large tiles fit an A6000, and those that do are not its best.
+func TestACardThatFitsFewListedConfigsGetsTheNearestToo(t *testing.T) {
+	k, learnt := must(kernels.Load("moe")), Shipped().Kernels["moe"]
+	a6000, _ := gpus.Find("a6000")
+	problem := must(rules.ParseValues("m=2048 n=2048 k=1024 experts=64 top_k=8 mode=down format=int4 group=128"))
+	in := must(k.Bind(must(k.Rules.Problem(problem)), a6000))
+	candidates := learnt.candidates(in, must(in.Space(nil)))
+	if !slices.ContainsFunc(candidates, func(c candidate) bool { return c.cubin >= len(learnt.Configs) }) {
+		t.Errorf("it has only the %d listed configs that fit", len(candidates))
+	}
+}
+
 func TestADamagedPriorIsRefused(t *testing.T) {
 	var looping bytes.Buffer
 	must(0, (&Prior{Version: version, Kernels: map[string]*Kernel{"k": {Trees: []tree{{{Low: 1}}}}}}).Write(&looping))

@@ -1,68 +1,62 @@
 #!/usr/bin/env bash
-# Learns the shipped prior on an sm_90 card with 16 cores, in about twelve minutes. Run it from the checkout's root.
-# Its arguments are the folder that gets the store and the prior, and the store that tools/map/tune.sh has filled.
+# Learns the next shipped prior on an sm_90 card with 16 cores, in about seven minutes. Run it from the checkout's root:
+#
+#   tools/map/list.sh > models.json
+#   tools/prior/learn.sh FOLDER models.json
+#   cp FOLDER/shipped.prior internal/prior
+#
+# The prior that tuna has now suggests where to look, but none of its trials carry over.
 set -euo pipefail
-store=$1/prior.db
-prior=$1/shipped.prior
-map_store=$2
+folder=$1
+models=$2
+store=$folder/random-sizes.db
+models_store=$folder/models.db
+prior=$folder/shipped.prior
+
+# Each file's share of a round, in seconds. Larger problems take longer to try.
+declare -A shares=(
+  [int4]=16 [fp8]=13 [others]=13 [moe]=15 [blocks]=9 [decode]=6 [overlaps]=6
+  [few_tokens]=4 [odd_blocks]=4 [streams]=5 [last_waves]=4 [middle_loads]=3 [folded]=3
+)
 
 # Tunes a file's problems for some seconds. Only trials are wanted, so it is interrupted long before its finals.
 record() {
-  local seconds=$1 file=$2
-  shift 2
-  timeout --signal=INT "$seconds" tuna tune --db "$store" --prior "$prior" --shapes "tools/prior/$file.yaml" --time 1h "$@" \
-    >/dev/null || [[ $? == 124 ]]
+  local seconds=$1 db=$2 shapes=$3
+  shift 3
+  timeout --signal=INT "$seconds" tuna tune --db "$db" --shapes "$shapes" --time 1h "$@" >/dev/null || [[ $? == 124 ]]
 }
 
-# Tunes every file for about some seconds, and learns from all that is stored.
+# Tunes every file of random sizes for a percentage of its share.
 round() {
-  local seconds=$1
+  local percent=$1
   shift
-  for file in int4 fp8 others moe; do
-    record "$seconds" "$file" "$@"
+  for file in "${!shares[@]}"; do
+    record $(((shares[$file] * percent + 99) / 100)) "$store" "tools/prior/$file.yaml" "$@"
   done
-  record $((seconds / 2)) mma --set variant=mma "$@" # which is all that older cards have
-  tuna learn --db "$store" -o "$prior"
+  record $((14 * percent / 100)) "$store" tools/prior/mma.yaml --set variant=mma "$@" # which is all that older cards have
 }
 
-# The shipped winners give a first list of configs. Half of the problems try it at random, the other half
-# follow what those taught, and lastly all of them try what the others have found.
-tuna merge --db "$store" param_map.json
-tuna learn --db "$store" -o "$prior"
-round 28 --shard 0/2
-round 32 --shard 1/2
-round 16
+# A prior of winners alone has each problem try them at random, which shows what to avoid.
+tuna merge --db "$folder/winners.db" param_map.json
+tuna learn --db "$folder/winners.db" -o "$folder/winners.prior"
+round 60 --prior "$folder/winners.prior"
+round 100
 
-# A search seldom comes upon these techniques unaided, so their problems are also tuned with nothing else allowed.
-record 22 blocks
-record 8 blocks --set stream_k=true
-record 8 folded
-record 11 streams
-record 9 streams --set stream_k=true
-record 18 decode
-record 5 few_tokens
-record 8 few_tokens --set dispatch=by_slot
-record 7 few_tokens --set dispatch=scanned
-record 5 middle_loads
-record 7 middle_loads --set tile_m=48,80
-tuna learn --db "$store" -o "$prior"
+# Learning needs no card, so the map's own problems are tuned meanwhile. Shards keep their data within the card's memory.
+tuna learn --db "$store" -o "$prior" &
+learning=$!
+for shard in 0 1 2 3; do
+  record 12 "$models_store" "$models" --shard $shard/4
+done
+wait $learning
 
-# Only now does the prior know of them, and so suggest where to look further.
-record 4 overlaps --set overlap=none
-record 4 overlaps --set overlap=spread
-record 3 overlaps --set overlap=packed
-record 5 odd_blocks
-record 5 odd_blocks --set transposed=true --set tile_m=64,192
-record 4 odd_blocks --set transposed=true --set tile_n=64,192
-record 5 last_waves
-record 5 last_waves --set stream_k=true
+# Trying its own guesses shows the new prior where it is wrong.
+round 65 --prior "$prior"
 
 # Older cards' configs for large batches need a longer search.
-for model in llama8b llama70b; do
-  tuna tune --db "$store" --prior "$prior" --shapes "$model.yaml" --time 75s \
-    --set format=int4 --set group=128 --set act=bf16 --set variant=mma >/dev/null
-done
+record 20 "$store" llama70b.yaml --set format=int4 --set group=128 --set act=bf16 --set variant=mma
 
-# The map's trials are of real models, but only of configs that looked good. All of the above shows what to avoid.
-tuna merge --db "$store" "$map_store"
+record 6 "$store" mlp.yaml --set m=256,2048,8192
+
+tuna merge --db "$store" "$models_store" param_map.json
 tuna learn --db "$store" -o "$prior"
