@@ -67,7 +67,9 @@ def assert_differ(some: list[Answer], others: list[Answer]) -> None:
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("write_with_adapter", [adapt, adapt_experts])
-def test_an_adapter(write_with_adapter, tmp_path) -> None:
+def test_an_adapter(write_with_adapter, tmp_path, monkeypatch) -> None:
+    # Inductor pads this small model's router of four experts if that times faster, and vLLM's LoRA refuses a padded output.
+    monkeypatch.setenv("TORCHINDUCTOR_SHAPE_PADDING", "0")
     write_with_adapter(tmp_path)
     options = f"--enable-lora --lora-modules adapter={tmp_path / 'adapter'}"
     if write_with_adapter is adapt_experts:  # whose twin has the adapter merged into it
