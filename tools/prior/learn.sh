@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Learns the next shipped prior on an sm_90 card with 16 cores, in about seven minutes. Run it from the checkout's root:
+# Learns the next shipped prior on an sm_90 card with 16 cores, in about seven minutes. An empty cache leaves time
+# for fewer trials, so a second run into a new folder does better. Run it from the checkout's root:
 #
 #   tools/map/list.sh > models.json
+#   mkdir FOLDER
 #   tools/prior/learn.sh FOLDER models.json
 #   cp FOLDER/shipped.prior internal/prior
 #
