@@ -8,6 +8,7 @@
 #   cp FOLDER/shipped.prior internal/prior
 #
 # The prior that tuna has now suggests where to look, but none of its trials carry over.
+# A search seldom comes upon a new technique unaided: for one, add a `record` whose --set allows nothing else.
 set -euo pipefail
 folder=$1
 models=$2
